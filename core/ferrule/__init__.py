@@ -1,0 +1,31 @@
+"""An inference runtime whose backends are pip-installable plugins."""
+
+import importlib
+
+from ferrule.errors import BackendError, FerruleError, InputError, ModelError, UnsupportedError
+from ferrule.formats import load
+from ferrule.graph import Graph, GraphBuilder, Quantisation, TensorInfo, layers
+from ferrule.plugin.registry import backends
+from ferrule.runtime.session import Session
+
+__all__ = [
+    "BackendError",
+    "FerruleError",
+    "Graph",
+    "GraphBuilder",
+    "InputError",
+    "ModelError",
+    "Quantisation",
+    "Session",
+    "TensorInfo",
+    "UnsupportedError",
+    "backends",
+    "layers",
+    "load",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name == "onnx_backend":  # It imports onnx, which is slow.
+        return importlib.import_module("ferrule.onnx_backend")
+    raise AttributeError(f"module 'ferrule' has no attribute {name!r}")

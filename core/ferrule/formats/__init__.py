@@ -1,0 +1,32 @@
+"""Model files to graphs. Nothing outside this package knows a file format."""
+
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+from ferrule.errors import InputError, ModelError, UnsupportedError
+from ferrule.graph import Graph
+
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+
+def load(source: Source) -> Graph:
+    """Read a model from a path or from a file's bytes. The format is told from the content."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _parse(bytes(source), "The model data", folder=None)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"A model is a path, a file's bytes or a ferrule.Graph, not {type(source).__name__}")
+    path = Path(source)
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"Cannot read {str(path)!r}: {error.strerror}") from None
+    return _parse(data, repr(str(path)), path.parent)
+
+
+def _parse(data: bytes, description: str, folder: Path | None) -> Graph:
+    if data[4:8] == b"TFL3":
+        raise UnsupportedError(f"{description} is a TFLite model, and this version of Ferrule reads only ONNX")
+    from ferrule.formats import onnx  # Slow to import, and not needed for graphs built in Python.
+
+    return onnx.read(data, description, folder)

@@ -1,0 +1,151 @@
+"""Elementwise operators."""
+
+import math
+from functools import reduce
+
+import numpy as np
+
+from ferrule.errors import UnsupportedError
+from ferrule.formats.onnx.node import Node, operator
+from ferrule.formats.onnx.protos import element_type
+from ferrule.graph import Descriptor, Tensor, layers
+from ferrule.graph.layers import Activation, Addition, Comparison, Multiplication
+
+_ONE_LAYER: dict[str, Descriptor] = {
+    "Abs": Activation("abs"),
+    "Ceil": Activation("ceil"),
+    "Cos": Activation("cos"),
+    "Erf": Activation("erf"),
+    "Exp": Activation("exp"),
+    "Floor": Activation("floor"),
+    "HardSwish": Activation("hard_swish"),
+    "Log": Activation("log"),
+    "Neg": Activation("neg"),
+    "Relu": Activation("relu"),
+    "Round": Activation("round"),
+    "Sigmoid": Activation("sigmoid"),
+    "Sin": Activation("sin"),
+    "Softplus": Activation("softplus"),
+    "Sqrt": Activation("sqrt"),
+    "Tanh": Activation("tanh"),
+    "Add": Addition(),
+    "Sub": layers.Subtraction(),
+    "Mul": Multiplication(),
+    "Div": layers.Division(),
+    "Equal": Comparison("equal"),
+    "Greater": Comparison("greater"),
+    "GreaterOrEqual": Comparison("greater_equal"),
+    "Less": Comparison("less"),
+    "LessOrEqual": Comparison("less_equal"),
+    "Xor": Comparison("not_equal"),
+    "Where": layers.Select(),
+}
+_VARIADIC: dict[str, Descriptor] = {"Sum": Addition(), "Max": layers.Maximum(), "Min": layers.Minimum()}
+
+
+@operator(*_ONE_LAYER)
+def one_layer(node: Node, *inputs: Tensor) -> Tensor:
+    return node.add(_ONE_LAYER[node.op_type], *inputs)
+
+
+@operator(*_VARIADIC)
+def variadic(node: Node, *inputs: Tensor) -> Tensor:
+    return reduce(lambda a, b: node.add(_VARIADIC[node.op_type], a, b), inputs)
+
+
+@operator("LeakyRelu")
+def leaky_relu(node: Node, x: Tensor, *, alpha: float = 0.01) -> Tensor:
+    return node.add(Activation("leaky_relu", alpha), x)
+
+
+@operator("Elu")
+def elu(node: Node, x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return node.add(Activation("elu", alpha), x)
+
+
+@operator("HardSigmoid")
+def hard_sigmoid(node: Node, x: Tensor, *, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
+    return node.add(Activation("hard_sigmoid", alpha, beta), x)
+
+
+@operator("PRelu")
+def prelu(node: Node, x: Tensor, slope: Tensor) -> Tensor:
+    if slope.value is not None and slope.value.size == 1 and x.dtype.kind == "f":
+        return node.add(Activation("leaky_relu", slope.value.item()), x)
+    negative = node.add(Multiplication(), node.add(Activation("clip", -math.inf, 0), x), slope)
+    return node.add(Addition(), node.add(Activation("relu"), x), negative)
+
+
+@operator("Gelu")
+def gelu(node: Node, x: Tensor, *, approximate: str = "none") -> Tensor:
+    def times(a: Tensor, b: Tensor | float) -> Tensor:
+        return node.add(Multiplication(), a, b if isinstance(b, Tensor) else node.constant(b, x.dtype))
+
+    if approximate == "tanh":
+        cubic = node.add(Addition(), x, times(times(times(x, x), x), 0.044715))
+        step = node.add(Activation("tanh"), times(cubic, math.sqrt(2 / math.pi)))
+    else:
+        step = node.add(Activation("erf"), times(x, math.sqrt(0.5)))
+    return times(times(x, 0.5), node.add(Addition(), step, node.constant(1, x.dtype)))
+
+
+@operator("Clip")
+def clip(node: Node, x: Tensor, low: Tensor | None = None, high: Tensor | None = None, **attributes: float) -> Tensor:
+    if all(bound is None or bound.is_constant for bound in (low, high)):
+        alpha = node.value(low, "min").item() if low else attributes.get("min", -math.inf)
+        beta = node.value(high, "max").item() if high else attributes.get("max", math.inf)
+        return node.add(Activation("clip", alpha, beta), x)
+    x = node.add(layers.Maximum(), x, low) if low else x
+    return node.add(layers.Minimum(), x, high) if high else x
+
+
+@operator("Pow")
+def power(node: Node, x: Tensor, exponent: Tensor) -> Tensor:
+    if exponent.value is not None and exponent.info.size == 1 and exponent.rank <= x.rank and exponent.value == 2:
+        return node.add(Multiplication(), x, x)
+    common = np.float64 if x.dtype.kind != "f" and exponent.dtype.kind == "f" else x.dtype
+    return node.cast(node.add(layers.Power(), node.cast(x, common), node.cast(exponent, common)), x.dtype)
+
+
+@operator("Reciprocal")
+def reciprocal(node: Node, x: Tensor) -> Tensor:
+    return node.add(layers.Division(), node.constant(1, x.dtype), x)
+
+
+@operator("Not")
+def not_(node: Node, x: Tensor) -> Tensor:
+    return node.add(Comparison("equal"), x, node.constant(False))
+
+
+@operator("And")
+def and_(node: Node, a: Tensor, b: Tensor) -> Tensor:
+    return node.add(layers.Select(), a, b, node.constant(False))
+
+
+@operator("Or")
+def or_(node: Node, a: Tensor, b: Tensor) -> Tensor:
+    return node.add(layers.Select(), a, node.constant(True), b)
+
+
+@operator("Cast")
+def cast(node: Node, x: Tensor, *, to: int, **float8_options: object) -> Tensor:
+    return node.cast(x, element_type(to))
+
+
+@operator("CastLike")
+def cast_like(node: Node, x: Tensor, like: Tensor, **float8_options: object) -> Tensor:
+    return node.cast(x, like.dtype)
+
+
+@operator("Identity")
+def identity(node: Node, x: Tensor) -> Tensor:
+    return x
+
+
+@operator("Dropout")
+def dropout(
+    node: Node, x: Tensor, rate: Tensor | None = None, training: Tensor | None = None, **attributes: object
+) -> list[Tensor]:
+    if training and node.value(training, "training_mode").any():
+        raise UnsupportedError("training mode is not supported")
+    return [x, node.add(layers.Broadcast(x.shape), node.constant(1, bool if node.opset >= 10 else x.dtype))]

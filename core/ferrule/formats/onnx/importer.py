@@ -1,0 +1,82 @@
+"""Walks an ONNX graph and lowers each node to layers."""
+
+from collections import ChainMap, Counter
+from collections.abc import Iterator
+
+import onnx
+
+from ferrule.errors import FerruleError, ModelError, UnsupportedError
+from ferrule.formats.onnx.node import OPERATORS, Node, Scope
+from ferrule.formats.onnx.protos import attribute_value, declared_shape, element_type, to_array
+from ferrule.graph import Graph, Tensor
+from ferrule.passes.folding import FoldingBuilder
+
+_STANDARD_DOMAINS = ("", "ai.onnx")
+_OLDEST_OPSET = 7
+
+
+def import_model(model: onnx.ModelProto) -> Graph:
+    _check_operators(model.graph)
+    opset = next((entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS), 0)
+    if opset < _OLDEST_OPSET and model.graph.node:
+        raise UnsupportedError(f"The model has opset {opset}; Ferrule reads opset {_OLDEST_OPSET} and newer")
+    scope = Scope(FoldingBuilder(), ChainMap(), opset)
+    stored = {tensor.name for tensor in model.graph.initializer}
+    try:
+        for value in model.graph.input:
+            if value.name not in stored:
+                shape, dtype = declared_shape(value), element_type(value.type.tensor_type.elem_type)
+                scope.tensors[value.name] = scope.builder.input(value.name, shape, dtype)
+        outputs = import_graph(model.graph, scope)
+    except (ValueError, TypeError, KeyError) as error:
+        raise ModelError(f"The model has a malformed input or initializer: {error}") from error
+    return scope.builder.build({value.name: tensor for value, tensor in zip(model.graph.output, outputs, strict=True)})
+
+
+def import_graph(graph: onnx.GraphProto, scope: Scope) -> list[Tensor]:
+    """Add a graph's nodes to the scope's builder, and give its outputs."""
+    for tensor in graph.initializer:
+        scope.tensors[tensor.name] = scope.builder.constant(to_array(tensor))
+    for proto in graph.node:
+        node = Node(scope, proto.name or next(iter(proto.output), proto.op_type), proto.op_type, proto.output)
+        try:
+            _import_node(node, proto)
+        except FerruleError as error:
+            raise type(error)(f"Node {node.name!r} ({node.op_type}): {error}") from None
+        except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
+            raise ModelError(
+                f"Node {node.name!r} ({node.op_type}) has invalid inputs or attributes: {error}"
+            ) from error
+    return [_named(value.name, scope) for value in graph.output]
+
+
+def _import_node(node: Node, proto: onnx.NodeProto) -> None:
+    inputs = [_named(name, node.scope) if name else None for name in proto.input]
+    attributes = {attribute.name: attribute_value(attribute) for attribute in proto.attribute}
+    result = OPERATORS[node.op_type](node, *inputs, **attributes)
+    outputs = [result] if isinstance(result, Tensor) else result
+    for extra in filter(None, node.outputs[len(outputs) :]):
+        raise UnsupportedError(f"its optional output {extra!r} is not supported")
+    node.scope.tensors.update(zip(node.outputs, outputs, strict=False))
+
+
+def _named(name: str, scope: Scope) -> Tensor:
+    if name not in scope.tensors:
+        raise ModelError(f"tensor {name!r} is used before anything defines it")
+    return scope.tensors[name]
+
+
+def _nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            if attribute.type == onnx.AttributeProto.GRAPH:
+                yield from _nodes(attribute.g)
+
+
+def _check_operators(graph: onnx.GraphProto) -> None:
+    names = (n.op_type if n.domain in _STANDARD_DOMAINS else f"{n.domain}.{n.op_type}" for n in _nodes(graph))
+    unknown = Counter(name for name in names if name not in OPERATORS)
+    if unknown:
+        listed = ", ".join(f"{name!r} ({count} node{'s' * (count > 1)})" for name, count in sorted(unknown.items()))
+        raise UnsupportedError(f"The model uses operators that Ferrule does not have: {listed}")

@@ -1,0 +1,90 @@
+"""Building graphs in Python."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import numpy.typing as npt
+
+from ferrule.errors import ModelError
+from ferrule.graph import dims
+from ferrule.graph.descriptor import Descriptor
+from ferrule.graph.dims import Dim
+from ferrule.graph.graph import Graph, Layer, free_tensors
+from ferrule.graph.layers.control import ReadSizes, layer_symbols
+from ferrule.graph.tensor import Quantisation, Tensor, TensorInfo
+
+
+class GraphBuilder:
+    """Collects inputs, constants and layers. Each layer is validated as it is added."""
+
+    def __init__(self) -> None:
+        self.inputs: dict[str, Tensor] = {}
+        self.layers: list[Layer] = []
+
+    def input(
+        self,
+        name: str,
+        shape: Iterable[Dim | str | None],
+        dtype: npt.DTypeLike = np.float32,
+        quantisation: Quantisation | None = None,
+    ) -> Tensor:
+        """Declare an input. In `shape`, a string names a size that may vary, and None leaves one unnamed."""
+        if name in self.inputs:
+            raise ModelError(f"there are two inputs named {name!r}")
+        info = TensorInfo(shape, dtype, quantisation)
+        if not all(isinstance(size, int) or dims.as_symbol(size) for size in info.shape):
+            raise ModelError(f"input {name!r}: each dimension must be a number or a name, not {list(info.shape)}")
+        self.inputs[name] = Tensor(name, info)
+        return self.inputs[name]
+
+    def constant(self, value: npt.ArrayLike, quantisation: Quantisation | None = None) -> Tensor:
+        """A constant. The array is not copied until a Session is made."""
+        array = np.asarray(value)
+        return Tensor("constant", TensorInfo(array.shape, array.dtype, quantisation), array)
+
+    def add(self, descriptor: Descriptor, *inputs: Tensor, name: str | None = None) -> Tensor:
+        """Add a layer that has one output, and return that output."""
+        [output] = self.add_multiple(descriptor, *inputs, name=name)
+        return output
+
+    def add_multiple(self, descriptor: Descriptor, *inputs: Tensor, name: str | None = None) -> tuple[Tensor, ...]:
+        """Add a layer, and return all of its outputs."""
+        name = name or f"{descriptor.kind}_{len(self.layers)}"
+        for given in inputs:
+            if not isinstance(given, Tensor):
+                raise ModelError(f"layer {name!r} takes tensors, not {type(given).__name__}: use constant() for arrays")
+        return self.append(Layer.create(name, descriptor, inputs))
+
+    def append(self, layer: Layer) -> tuple[Tensor, ...]:
+        self.layers.append(layer)
+        return layer.outputs
+
+    def read_sizes(self, tensor: Tensor, name: str | None = None) -> dims.Shape:
+        """The values of a small integer tensor, as dimensions that later layers may use."""
+        if not isinstance(tensor.info.size, int):
+            raise ModelError(f"sizes cannot be read from {tensor.info}, whose own length is not fixed")
+        sizes = tuple(dims.fresh(f"{tensor.name}[{index}]", signed=True) for index in range(tensor.info.size))
+        self.add_multiple(ReadSizes(sizes), tensor, name=name)
+        return sizes
+
+    def build(self, outputs: Mapping[str, Tensor]) -> Graph:
+        """The graph that computes `outputs`, without the layers that they do not need."""
+        layers = needed_layers(self.layers, outputs.values())
+        foreign = set(free_tensors(layers, outputs.values())) - set(self.inputs.values())
+        if foreign:
+            raise ModelError(f"tensor {foreign.pop().name!r} comes from another builder")
+        return Graph(dict(self.inputs), dict(outputs), layers)
+
+
+def needed_layers(layers: list[Layer], outputs: Iterable[Tensor]) -> tuple[Layer, ...]:
+    """The layers whose tensors or sizes `outputs` depend on."""
+    tensors = set(outputs)
+    symbols = set(dims.symbols_in(tensor.shape for tensor in tensors))
+    kept = []
+    for layer in reversed(layers):
+        used, defined = layer_symbols(layer)
+        if tensors.intersection(layer.outputs) or symbols & defined:
+            kept.append(layer)
+            tensors.update(layer.inputs)
+            symbols |= used
+    return tuple(reversed(kept))

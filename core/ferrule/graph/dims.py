@@ -1,0 +1,281 @@
+"""Dimensions: integers, or expressions over sizes that are known only when the model runs.
+
+An expression is a polynomial in canonical form, so `2 * n + 2 == 2 * (n + 1)`. Its variables are symbols and
+calls of plain integer functions, which cover whatever a polynomial cannot say.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+UNBOUNDED = 2**31 - 1  # Exporters write this, or more, for "to the end".
+_serials = itertools.count(1)
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """An unknown integer. Only those read from a tensor's values are `signed`."""
+
+    name: str
+    serial: int = 0
+    signed: bool = False
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class _Call:
+    function: Callable[..., int]
+    arguments: tuple[Any, ...]
+    signed: bool
+
+    def __str__(self) -> str:
+        return f"{self.function.__name__.lstrip('_')}({', '.join(map(str, self.arguments))})"
+
+
+_Monomial: TypeAlias = frozenset[tuple[Symbol | _Call, int]]  # (variable, power) pairs
+_CONSTANT: _Monomial = frozenset()
+
+
+class Expression:
+    """A dimension that is not known yet. It supports + - * // and %, with integers and other expressions."""
+
+    __slots__ = ("_hash", "symbols", "terms")
+
+    def __init__(self, terms: dict[_Monomial, int]) -> None:
+        self.terms = terms
+        self._hash = hash(frozenset(terms.items()))
+        variables = [variable for monomial in terms for variable, _ in monomial]
+        self.symbols: frozenset[Symbol] = frozenset().union(
+            *({v} if isinstance(v, Symbol) else symbols_in(v.arguments) for v in variables)
+        )
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expression) and self._hash == other._hash and self.terms == other.terms
+
+    def __add__(self, other: Dim) -> Dim:
+        total = Counter(self.terms)
+        total.update(_terms(other))
+        return _polynomial(total)
+
+    def __mul__(self, other: Dim) -> Dim:
+        total: Counter[_Monomial] = Counter()
+        for (left, a), (right, b) in itertools.product(self.terms.items(), _terms(other).items()):
+            total[frozenset((Counter(dict(left)) + Counter(dict(right))).items())] += a * b
+        return _polynomial(total)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Dim:
+        return self * -1
+
+    def __sub__(self, other: Dim) -> Dim:
+        return self + -other
+
+    def __rsub__(self, other: Dim) -> Dim:
+        return -self + other
+
+    def __floordiv__(self, other: Dim) -> Dim:
+        return _divide(self, other)
+
+    def __rfloordiv__(self, other: Dim) -> Dim:
+        return _divide(other, self)
+
+    def __mod__(self, other: Dim) -> Dim:
+        return self - self // other * other
+
+    def __rmod__(self, other: Dim) -> Dim:
+        return other - other // self * self
+
+    def __repr__(self) -> str:
+        def term(monomial: _Monomial, factor: int) -> str:
+            names = sorted(str(variable) for variable, power in monomial for _ in range(power))
+            return "*".join(names if factor == 1 and names else [str(factor), *names])
+
+        ordered = sorted(self.terms.items(), key=lambda item: -len(item[0]))
+        return " + ".join(itertools.starmap(term, ordered)).replace("+ -", "- ")
+
+
+Dim: TypeAlias = int | Expression
+Shape: TypeAlias = tuple[Dim, ...]
+
+
+def _terms(dim: Dim) -> dict[_Monomial, int]:
+    return dim.terms if isinstance(dim, Expression) else {_CONSTANT: operator.index(dim)}
+
+
+def _polynomial(terms: Mapping[_Monomial, int]) -> Dim:
+    kept = {monomial: factor for monomial, factor in terms.items() if factor}
+    return Expression(kept) if kept.keys() - {_CONSTANT} else kept.get(_CONSTANT, 0)
+
+
+def _of_variable(variable: Symbol | _Call) -> Expression:
+    return Expression({frozenset({(variable, 1)}): 1})
+
+
+def _as_variable(dim: Dim) -> Symbol | _Call | None:
+    """The variable that `dim` consists of, if it is nothing more."""
+    variables = [variable for monomial in _terms(dim) for variable, _ in monomial]
+    return variables[0] if len(variables) == 1 and dim == _of_variable(variables[0]) else None
+
+
+def _divide(top: Dim, bottom: Dim) -> Dim:
+    if isinstance(bottom, Expression):
+        return _divide_by_expression(top, bottom)
+    if bottom < 0:
+        return _divide(-top, -bottom)
+    whole = _polynomial({monomial: factor // bottom for monomial, factor in _terms(top).items()})
+    rest = top - whole * bottom
+    if isinstance(rest, int):
+        return whole
+    offset = rest.terms.get(_CONSTANT, 0)
+    match _as_variable(rest - offset):
+        case _Call(operator.floordiv, (inner, int(divisor))):  # Strided layers in a row need one division.
+            return whole + _divide(inner + offset * divisor, divisor * bottom)
+    return whole + derived(operator.floordiv, rest, bottom, signed=not non_negative(rest))
+
+
+def _divide_by_expression(top: Dim, bottom: Expression) -> Dim:
+    if top == bottom:
+        return 1
+    if len(bottom.terms) == 1:
+        [(divisor, scale)] = bottom.terms.items()
+        powers = Counter(dict(divisor))
+        quotient = _polynomial(
+            {frozenset((Counter(dict(term)) - powers).items()): factor // scale for term, factor in _terms(top).items()}
+        )
+        if quotient * bottom == top:
+            return quotient
+    return derived(operator.floordiv, top, bottom, signed=not (non_negative(top) and non_negative(bottom)))
+
+
+def named(name: str) -> Expression:
+    """An unknown size that equals every other of the same name."""
+    return _of_variable(Symbol(name))
+
+
+def fresh(name: str = "?", signed: bool = False) -> Expression:
+    """An unknown size that equals no other."""
+    return _of_variable(Symbol(name, next(_serials), signed))
+
+
+def as_symbol(dim: Dim) -> Symbol | None:
+    """The symbol that `dim` consists of, if it is nothing more."""
+    variable = _as_variable(dim)
+    return variable if isinstance(variable, Symbol) else None
+
+
+def symbols_in(values: Iterable[Any]) -> frozenset[Symbol]:
+    """The symbols of every expression in `values`, nested tuples included."""
+    found: set[Symbol] = set()
+    for value in values:
+        if isinstance(value, Expression):
+            found |= value.symbols
+        elif isinstance(value, tuple):
+            found |= symbols_in(value)
+    return frozenset(found)
+
+
+def derived(function: Callable[..., int], *arguments: Any, signed: bool = False) -> Dim:
+    """`function(*arguments)`, put off until every expression among the arguments is known."""
+    if any(isinstance(argument, Expression) for argument in arguments):
+        return _of_variable(_Call(function, arguments, signed))
+    return function(*arguments)
+
+
+def non_negative(dim: Dim) -> bool:
+    """True if `dim` is certain to be zero or more."""
+    return all(factor >= 0 and not any(v.signed for v, _ in monomial) for monomial, factor in _terms(dim).items())
+
+
+def maximum(a: Dim, b: Dim) -> Dim:
+    if non_negative(a - b):
+        return a
+    if non_negative(b - a):
+        return b
+    return derived(max, a, b, signed=not (non_negative(a) or non_negative(b)))
+
+
+def minimum(a: Dim, b: Dim) -> Dim:
+    if non_negative(b - a):
+        return a
+    if non_negative(a - b):
+        return b
+    return derived(min, a, b, signed=not (non_negative(a) and non_negative(b)))
+
+
+def ceil_divide(a: Dim, b: Dim) -> Dim:
+    """The quotient rounded up, for a positive `b`."""
+    return (a + b - 1) // b
+
+
+def product(dims: Iterable[Dim]) -> Dim:
+    result: Dim = 1
+    for dim in dims:
+        result = result * dim
+    return result
+
+
+def _broadcast(*sizes: int) -> int:
+    return next((size for size in sizes if size != 1), 1)
+
+
+def broadcast(a: Dim, b: Dim) -> Dim:
+    """The size of an axis along which sizes `a` and `b` are broadcast, given that they are compatible."""
+    if a == b or b == 1:
+        return a
+    if a == 1:
+        return b
+    if isinstance(a, int) or isinstance(b, int):
+        return a if isinstance(a, int) else b
+    parts: set[Dim] = set()
+    for dim in (a, b):
+        call = _as_variable(dim)
+        parts.update(call.arguments if isinstance(call, _Call) and call.function is _broadcast else [dim])
+    return derived(_broadcast, *sorted(parts, key=hash))
+
+
+class Sizes:
+    """The values of symbols in one run. Each expression is evaluated once."""
+
+    def __init__(self, values: Mapping[Symbol, int] | None = None) -> None:
+        self.values = dict(values or {})
+        self._known: dict[Expression, int] = {}
+
+    def of(self, dim: Dim) -> int:
+        if not isinstance(dim, Expression):
+            return dim
+        if dim not in self._known:
+            self._known[dim] = sum(
+                factor * math.prod(self._variable(variable) ** power for variable, power in monomial)
+                for monomial, factor in dim.terms.items()
+            )
+        return self._known[dim]
+
+    def shape(self, dims: Iterable[Dim]) -> tuple[int, ...]:
+        return tuple([self.of(dim) for dim in dims])
+
+    def substitute(self, value: Any) -> Any:
+        """`value` with every expression in it evaluated, nested tuples included."""
+        return tuple(map(self.substitute, value)) if isinstance(value, tuple) else self.of(value)
+
+    def _variable(self, variable: Symbol | _Call) -> int:
+        if isinstance(variable, Symbol):
+            return self.values[variable]
+        return variable.function(*self.shape(variable.arguments))
+
+
+def fixed(dims: Iterable[Dim]) -> tuple[int, ...]:
+    """`dims` as integers, for callers who know that none is an expression."""
+    return tuple([operator.index(dim) for dim in dims])  # type: ignore[arg-type]

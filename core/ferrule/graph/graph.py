@@ -1,0 +1,79 @@
+"""Layers, and the graphs that they form."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ferrule.errors import ModelError
+from ferrule.graph.descriptor import Condition, Descriptor, Requirements
+from ferrule.graph.tensor import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One operation. `conditions` are the checks on its sizes that must wait until the model runs."""
+
+    name: str
+    descriptor: Descriptor
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    conditions: tuple[Condition, ...] = ()
+
+    @classmethod
+    def create(cls, name: str, descriptor: Descriptor, inputs: Sequence[Tensor]) -> Layer:
+        """Validate a layer and make its output tensors."""
+        require = Requirements()
+        fewest, most = descriptor.arity
+        try:
+            require.that(len(inputs) >= fewest, f"it needs {fewest} inputs, but has {len(inputs)}")
+            require.that(most is None or len(inputs) <= most, f"it takes {most} inputs, but has {len(inputs)}")
+            result = descriptor.infer([tensor.info for tensor in inputs], require)
+        except ModelError as error:
+            raise ModelError(f"layer {name!r} ({descriptor.kind}): {error}") from None
+        infos = result if isinstance(result, list) else [result]
+        outputs = tuple(Tensor(f"{name}:{index}", info) for index, info in enumerate(infos))
+        return cls(name, descriptor, tuple(inputs), outputs, tuple(require.pending))
+
+    @property
+    def kind(self) -> str:
+        return self.descriptor.kind
+
+    @property
+    def output(self) -> Tensor:
+        """The output of a layer that has just one."""
+        [output] = self.outputs
+        return output
+
+    def __str__(self) -> str:
+        return f"layer {self.name!r} ({self.kind})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """A model: named inputs and outputs, and layers in an order in which they can run."""
+
+    inputs: dict[str, Tensor]
+    outputs: dict[str, Tensor]
+    layers: tuple[Layer, ...]
+
+    @classmethod
+    def numbered(cls, inputs: Sequence[Tensor], outputs: Sequence[Tensor], layers: Sequence[Layer]) -> Graph:
+        """A part of a larger graph. Its inputs and outputs are named by their positions."""
+        taken, given = ({str(n): tensor for n, tensor in enumerate(tensors)} for tensors in (inputs, outputs))
+        return cls(taken, given, tuple(layers))
+
+    def uses(self) -> Counter[Tensor]:
+        """How often each tensor is read, by layers or as an output."""
+        return Counter([*(tensor for layer in self.layers for tensor in layer.inputs), *self.outputs.values()])
+
+    def __repr__(self) -> str:
+        return f"<Graph of {len(self.layers)} layers from {list(self.inputs)} to {list(self.outputs)}>"
+
+
+def free_tensors(layers: Sequence[Layer], outputs: Iterable[Tensor] = ()) -> list[Tensor]:
+    """The tensors, constants aside, that `layers` and `outputs` use and no layer among them makes."""
+    made = {tensor for layer in layers for tensor in layer.outputs}
+    used = dict.fromkeys([*(tensor for layer in layers for tensor in layer.inputs), *outputs])
+    return [tensor for tensor in used if tensor not in made and not tensor.is_constant]

@@ -1,0 +1,97 @@
+"""One descriptor for each kind of layer, and the bases that families of them share."""
+
+from ferrule.graph.layers.control import Control, If, ReadSizes, WriteSizes
+from ferrule.graph.layers.convolution import (
+    BatchMatMul,
+    Convolution,
+    Convolution2d,
+    FullyConnected,
+    TransposeConvolution2d,
+    Weighted,
+)
+from ferrule.graph.layers.elementwise import (
+    Activated,
+    Activation,
+    Addition,
+    Arithmetic,
+    Cast,
+    Comparison,
+    Dequantize,
+    Division,
+    Elementwise,
+    Maximum,
+    Minimum,
+    Multiplication,
+    Power,
+    Quantize,
+    Requantising,
+    Select,
+    Subtraction,
+)
+from ferrule.graph.layers.image import OnImages, Windowed
+from ferrule.graph.layers.indexing import Gather, Iota, NonZero
+from ferrule.graph.layers.lowered import FusedConvolution2d, Interleave
+from ferrule.graph.layers.movement import (
+    Broadcast,
+    Concat,
+    DepthToSpace,
+    Movement,
+    Pad,
+    Reinterpret,
+    Reshape,
+    Slice,
+    Transpose,
+)
+from ferrule.graph.layers.pooling import Pooling2d
+from ferrule.graph.layers.reduction import Reduce, Softmax
+from ferrule.graph.layers.resize import Resize
+
+__all__ = [
+    "Activated",
+    "Activation",
+    "Addition",
+    "Arithmetic",
+    "BatchMatMul",
+    "Broadcast",
+    "Cast",
+    "Comparison",
+    "Concat",
+    "Control",
+    "Convolution",
+    "Convolution2d",
+    "DepthToSpace",
+    "Dequantize",
+    "Division",
+    "Elementwise",
+    "FullyConnected",
+    "FusedConvolution2d",
+    "Gather",
+    "If",
+    "Interleave",
+    "Iota",
+    "Maximum",
+    "Minimum",
+    "Movement",
+    "Multiplication",
+    "NonZero",
+    "OnImages",
+    "Pad",
+    "Pooling2d",
+    "Power",
+    "Quantize",
+    "ReadSizes",
+    "Reduce",
+    "Reinterpret",
+    "Requantising",
+    "Reshape",
+    "Resize",
+    "Select",
+    "Slice",
+    "Softmax",
+    "Subtraction",
+    "Transpose",
+    "TransposeConvolution2d",
+    "Weighted",
+    "Windowed",
+    "WriteSizes",
+]

@@ -1,0 +1,116 @@
+"""A builder that computes what it can at once: layers on constants, and arithmetic on sizes."""
+
+import operator
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ferrule import reference
+from ferrule.errors import ModelError
+from ferrule.graph import Array, Descriptor, Dim, GraphBuilder, Layer, Tensor, TensorInfo, dims, layers
+
+_LARGEST_EXPANSION = 1 << 20  # Folding may make a constant this many elements larger than its sources.
+
+
+class FoldingBuilder(GraphBuilder):
+    """Layers on constants give constants. Integer tensors made from sizes keep their values as expressions."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.symbolic: dict[Tensor, Array] = {}
+
+    def known(self, tensor: Tensor) -> Array | None:
+        """A tensor's values, if they are constants or expressions."""
+        return tensor.value if tensor.is_constant else self.symbolic.get(tensor)
+
+    def from_sizes(self, values: Array, name: str | None = None) -> Tensor:
+        """An int64 tensor of an object array of dimensions."""
+        if not dims.symbols_in(values.flat):
+            return self.constant(values.astype(np.int64))
+        return self.add(layers.WriteSizes(tuple(values.flat), values.shape), name=name)
+
+    def append(self, layer: Layer) -> tuple[Tensor, ...]:
+        if isinstance(layer.descriptor, layers.WriteSizes):
+            self.symbolic[layer.output] = np.array(layer.descriptor.sizes, object).reshape(layer.descriptor.shape)
+        values = [value for value in map(self.known, layer.inputs) if value is not None]
+        if len(values) == len(layer.inputs) and self.may_fold(layer):
+            constant = all(tensor.is_constant for tensor in layer.inputs)
+            folded = _fold(layer, values) if constant else self._fold_sizes(layer, values)
+            if folded:
+                return (folded,)
+        return super().append(layer)
+
+    def may_fold(self, layer: Layer) -> bool:
+        """Dequantize is kept, so that quantised weights can be recognised."""
+        descriptor = layer.descriptor
+        if isinstance(descriptor, layers.Dequantize) or descriptor.symbols or not reference.is_implemented(descriptor):
+            return False
+        size, *sources = (tensor.info.size for tensor in (layer.output, *layer.inputs))
+        return not dims.symbols_in([size, *sources]) and dims.non_negative(4 * sum(sources) + _LARGEST_EXPANSION - size)
+
+    def _fold_sizes(self, layer: Layer, values: Sequence[Array]) -> Tensor | None:
+        output = layer.output
+        try:
+            result = np.asarray(_on_sizes(layer.descriptor, output.info, [v.astype(object) for v in values]), object)
+        except _UndecidedError:
+            return None
+        if not dims.symbols_in(result.flat):
+            return self.constant(result.astype(output.dtype))
+        if output.dtype == np.int64:
+            return self.from_sizes(result, layer.name)
+        if output.dtype == np.int32:
+            self.symbolic[output] = result
+        return None
+
+
+def _fold(layer: Layer, values: Sequence[Array]) -> Tensor:
+    output = layer.output
+    try:
+        value = reference.evaluate(layer.descriptor, output.info, values, [tensor.info for tensor in layer.inputs])
+    except (IndexError, ZeroDivisionError) as error:
+        raise ModelError(f"{layer}: {error}") from None
+    return Tensor(output.name, output.info, value)
+
+
+class _UndecidedError(Exception):
+    """The result cannot be written as dimensions."""
+
+
+def _divide(a: Dim, b: Dim) -> Dim:
+    if b == 0 or not (dims.non_negative(a) and dims.non_negative(b)):
+        raise _UndecidedError
+    return a // b
+
+
+def _equal(a: Dim, b: Dim) -> bool:
+    if not (a == b or dims.non_negative(a - b - 1) or dims.non_negative(b - a - 1)):
+        raise _UndecidedError
+    return a == b
+
+
+_ARITHMETIC: dict[Descriptor, Callable[[Dim, Dim], Dim]] = {
+    layers.Addition(): operator.add,
+    layers.Subtraction(): operator.sub,
+    layers.Multiplication(): operator.mul,
+    layers.Division(): _divide,
+    layers.Maximum(): dims.maximum,
+    layers.Minimum(): dims.minimum,
+    layers.Comparison("equal"): _equal,
+}
+
+
+def _on_sizes(descriptor: Descriptor, output: TensorInfo, values: list[Array]) -> object:
+    """Run a layer on object arrays of dimensions."""
+    match descriptor:
+        case layers.Cast() if output.dtype in (np.int32, np.int64):
+            return values[0]
+        case layers.Reduce("product", axes):
+            return np.prod(values[0], axes, keepdims=True)
+        case layers.Gather(axis) if not dims.symbols_in(values[1].flat):
+            return np.take(values[0], values[1].astype(np.int64), axis)
+        case layers.Movement() | layers.Select():
+            boxed = TensorInfo(output.shape, object)
+            return reference.evaluate(descriptor, boxed, values, [boxed] * len(values))
+    if descriptor not in _ARITHMETIC:
+        raise _UndecidedError
+    return np.frompyfunc(_ARITHMETIC[descriptor], 2, 1)(*values)

@@ -1,0 +1,102 @@
+"""Turns dequantise, compute, quantise groups into quantised layers."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from ferrule import reference
+from ferrule.graph import Descriptor, Graph, Layer, Quantisation, Tensor, TensorInfo, layers, quantised
+from ferrule.passes.rewriter import Rewriter, rewrite
+
+_BIAS_TOLERANCE = 0.05  # How far rounding a bias to an integer may move a result, in steps of the output.
+
+
+def fuse_quantised(graph: Graph) -> Graph:
+    """Constants that no quantised layer takes end up dequantised."""
+    if not any(isinstance(layer.descriptor, layers.Dequantize) for layer in graph.layers):
+        return graph
+    return rewrite(graph, _move_stored_constant, _fuse, _dequantise_constant)
+
+
+def _stored(tensor: Tensor, new: Rewriter) -> Tensor | None:
+    """The quantised tensor whose real values `tensor` holds."""
+    source = new.producer(tensor, layers.Dequantize)
+    return source.inputs[0] if source else None
+
+
+def _move_stored_constant(layer: Layer, new: Rewriter) -> Tensor | None:
+    """Rearrange weights before they are dequantised instead of after, if their scales stay on one axis."""
+    if not isinstance(layer.descriptor, layers.Reshape | layers.Transpose) or layer.descriptor.symbols:
+        return None
+    stored = _stored(layer.inputs[0], new)
+    if not stored or stored.value is None or not stored.info.quantisation or not stored.value.size:
+        return None
+    parts = [np.broadcast_to(part, stored.value.shape) for part in stored.info.quantisation.arrays(stored.rank)]
+    values, scales, points = (new.known(new.add(layer.descriptor, new.constant(p))) for p in (stored.value, *parts))
+    assert values is not None and scales is not None and points is not None
+    varying = [a for a in range(values.ndim) if np.ptp(scales, axis=a).any() or np.ptp(points, axis=a).any()]
+    if len(varying) > 1:
+        return None
+    line = tuple(slice(None) if axis in varying else 0 for axis in range(values.ndim))
+    moved = new.constant(values, Quantisation(scales[line], points[line], *varying))
+    return new.add(layers.Dequantize(layer.output.dtype), moved)
+
+
+def _fuse(layer: Layer, new: Rewriter) -> Tensor | None:
+    if not isinstance(layer.descriptor, layers.Quantize) or layer.output.info.per_channel:
+        return None
+    [real], output, activation = layer.inputs, layer.output.info, None
+    if (clamp := new.private_producer(real, layers.Activation)) and clamp.descriptor.bounds:
+        [real], activation = clamp.inputs, clamp.descriptor
+    source = new.private_producer(real, Descriptor)
+    x = source and source.inputs and _stored(source.inputs[0], new)
+    if not source or not x or x.dtype != output.dtype or x.dtype.itemsize > 2 or x.info.per_channel:
+        return None
+    descriptor, rest = source.descriptor, _other_inputs(source.descriptor, x, source.inputs[1:], output, new)
+    if rest is None:
+        return None
+    if isinstance(descriptor, layers.Activated) and not descriptor.activation:
+        descriptor = dataclasses.replace(descriptor, quantisation=output.quantisation, activation=activation)
+    elif isinstance(descriptor, layers.Pooling2d) and not activation:
+        descriptor = dataclasses.replace(descriptor, quantisation=output.quantisation)
+    elif activation or not isinstance(descriptor, layers.Movement) or x.info.quantisation != output.quantisation:
+        return None
+    return new.add(descriptor, x, *rest, name=source.name)
+
+
+def _other_inputs(
+    descriptor: Descriptor, x: Tensor, others: Sequence[Tensor], output: TensorInfo, new: Rewriter
+) -> list[Tensor] | None:
+    """The quantised form of the inputs after the first, or None if the layer has to stay in floats."""
+    if not others:
+        return []
+    second = _stored(others[0], new)
+    if not second or second.dtype.itemsize > 2 or not second.info.quantisation:
+        return None
+    if isinstance(descriptor, layers.Multiplication):
+        return [second] if second.dtype == x.dtype and not second.info.per_channel else None
+    if not isinstance(descriptor, layers.Weighted) or second.info.quantisation.axis:
+        return None
+    biases = [_integer_bias(bias, x.info, second.info, output, new) for bias in others[1:]]
+    return [second, *filter(None, biases)] if all(biases) else None
+
+
+def _integer_bias(bias: Tensor, x: TensorInfo, weights: TensorInfo, output: TensorInfo, new: Rewriter) -> Tensor | None:
+    source = _stored(bias, new) or bias
+    if source.value is None:
+        return None
+    real = (
+        source.value if source is bias else quantised.centred(source.value, source.info) * quantised.scale(source.info)
+    )
+    unit = quantised.scale(x) * quantised.scale(weights)
+    steps = np.rint(real / unit)
+    close = np.abs(steps * unit - real) <= _BIAS_TOLERANCE * quantised.scale(output)
+    return new.constant(steps.astype(np.int32)) if (close & (np.abs(steps) < 2**31)).all() else None
+
+
+def _dequantise_constant(layer: Layer, new: Rewriter) -> Tensor | None:
+    match layer.descriptor, layer.inputs:
+        case layers.Dequantize(), [Tensor(value=np.ndarray() as value, info=info)]:
+            return new.constant(reference.evaluate(layer.descriptor, layer.output.info, [value], [info]))
+    return None

@@ -1,0 +1,33 @@
+"""Reductions in numpy."""
+
+import math
+
+import numpy as np
+
+from ferrule.graph import Array, TensorInfo, layers
+from ferrule.reference.dispatch import Operand, implements
+
+
+def _extremes(array: Array) -> tuple[float, float]:
+    if array.dtype.kind in "iu":
+        return np.iinfo(array.dtype).min, np.iinfo(array.dtype).max
+    return (False, True) if array.dtype == bool else (-np.inf, np.inf)
+
+
+@implements
+def reduce(layer: layers.Reduce, output: TensorInfo, x: Operand) -> Array:
+    values = x.data.astype(np.float64) if x.data.dtype.kind == "f" else x.data
+    lowest, highest = _extremes(values)
+    operation, start = {"max": (np.maximum, lowest), "min": (np.minimum, highest), "product": (np.multiply, 1)}.get(
+        layer.reduction, (np.add, 0)
+    )
+    result = operation.reduce(values, layer.axes, keepdims=True, initial=start)
+    if layer.reduction == "mean":
+        result = result / math.prod(values.shape[axis] for axis in layer.axes)
+    return np.asarray(result)
+
+
+@implements
+def softmax(layer: layers.Softmax, output: TensorInfo, x: Operand) -> Array:
+    powers = np.exp(x.data - x.data.max(layer.axis, keepdims=True, initial=-np.inf))
+    return np.asarray(powers / powers.sum(layer.axis, keepdims=True))

@@ -1,0 +1,1 @@
+"""Partitioning, memory planning, binding and running."""

@@ -1,0 +1,34 @@
+"""Places buffers in an arena, so that those which are never alive together share memory."""
+
+from collections.abc import Sequence
+
+
+def aligned(nbytes: int, alignment: int) -> int:
+    return -(-nbytes // alignment) * alignment
+
+
+class MemoryPlan:
+    """Lifetimes, as inclusive (first, last) times, are known once. Sizes change with each new input shape."""
+
+    def __init__(self, lifetimes: Sequence[tuple[int, int]], alignment: int) -> None:
+        self._alignment = alignment
+        self._conflicts: list[list[int]] = [[] for _ in lifetimes]
+        alive: list[int] = []
+        for index in sorted(range(len(lifetimes)), key=lifetimes.__getitem__):
+            alive = [other for other in alive if lifetimes[other][1] >= lifetimes[index][0]]
+            for other in alive:
+                self._conflicts[other].append(index)
+                self._conflicts[index].append(other)
+            alive.append(index)
+
+    def place(self, sizes: Sequence[int]) -> tuple[list[int], int]:
+        """Each buffer's offset, and the arena's size. The largest goes first, and each as low as it fits."""
+        spans: dict[int, tuple[int, int]] = {}
+        for index in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
+            size, offset = aligned(sizes[index], self._alignment), 0
+            for start, end in sorted([spans[other] for other in self._conflicts[index] if other in spans]):
+                if offset + size <= start:
+                    break
+                offset = max(offset, end)
+            spans[index] = offset, offset + size
+        return [spans[index][0] for index in range(len(sizes))], max((end for _, end in spans.values()), default=0)

@@ -1,0 +1,135 @@
+"""A prepared graph: its stages, and the control layers between them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from ferrule.errors import InputError
+from ferrule.graph import Array, Graph, Layer, Sizes, Tensor, dims, layers
+from ferrule.graph.descriptor import Condition
+from ferrule.graph.dims import Symbol
+from ferrule.graph.layers.control import layer_symbols
+from ferrule.runtime.backend import Backend
+from ferrule.runtime.binding import Binding, Workspace
+from ferrule.runtime.schedule import prepare
+from ferrule.runtime.stages import Stage, split_into_stages
+
+
+@dataclass(slots=True)
+class Run:
+    """The state of one call: the symbols known so far, and the tensors that pass between stages."""
+
+    workspace: Workspace
+    symbols: dict[Symbol, int]
+    arrays: dict[Tensor, Array]
+
+
+Action: TypeAlias = Callable[[Run], None]
+
+
+class Program:
+    """Keeps no layer and no source weights."""
+
+    def __init__(self, graph: Graph, backend_of: dict[Layer, Backend]) -> None:
+        self._actions: list[Action] = []
+        for stage in split_into_stages(graph):
+            self._actions += [_control(layer, backend_of) for layer in stage.controls]
+            if stage.layers:
+                self._actions.append(_PreparedStage(stage, backend_of).run)
+        self._inputs, outputs = list(graph.inputs.values()), list(graph.outputs.values())
+        controlled = [t for layer in graph.layers if isinstance(layer.descriptor, layers.Control) for t in layer.inputs]
+        self._constants = {t: np.array(t.value, order="C") for t in (*controlled, *outputs) if t.is_constant}
+        self._outputs = [  # An output is copied unless this run made it, and for this output alone.
+            (t, t.is_constant or t in self._inputs or t in outputs[:index]) for index, t in enumerate(outputs)
+        ]
+
+    def run(self, inputs: Sequence[Array], symbols: dict[Symbol, int], workspace: Workspace) -> list[Array]:
+        arrays = dict(zip(self._inputs, inputs, strict=True))
+        arrays.update(self._constants)
+        run = Run(workspace, symbols, arrays)
+        for action in self._actions:
+            action(run)
+        return [arrays[tensor].copy() if shared else arrays[tensor] for tensor, shared in self._outputs]
+
+
+class _Conditions:
+    """The checks on sizes that some layers left for run time."""
+
+    def __init__(self, members: Sequence[Layer]) -> None:
+        self._labels: dict[Condition, str] = {}
+        for layer in members:
+            for condition in layer.conditions:
+                self._labels.setdefault(condition, str(layer))
+        self.symbols = dims.symbols_in(condition.operands for condition in self._labels)
+
+    def check(self, sizes: Sizes) -> None:
+        for condition, label in self._labels.items():
+            try:
+                failure = condition.failure(sizes)
+            except ArithmeticError as error:
+                failure = f"a size cannot be worked out: {error}"
+            if failure:
+                raise InputError(f"These inputs do not fit {label}: {failure}")
+
+
+class _PreparedStage:
+    def __init__(self, stage: Stage, backend_of: dict[Layer, Backend]) -> None:
+        self._conditions = _Conditions(stage.layers)
+        self._symbols = tuple(self._conditions.symbols.union(*(layer_symbols(layer)[0] for layer in stage.layers)))
+        self._schedule = prepare(stage.layers, stage.outputs, backend_of)
+
+    def run(self, run: Run) -> None:
+        key = self, *map(run.symbols.__getitem__, self._symbols)
+        binding = run.workspace.find(key)
+        if binding is None:
+            sizes = Sizes(run.symbols)
+            self._conditions.check(sizes)
+            binding = Binding(self._schedule, sizes, run.workspace)
+            run.workspace.keep(key, binding)
+        binding.run(run.arrays)
+
+
+def _control(layer: Layer, backend_of: dict[Layer, Backend]) -> Action:
+    match layer.descriptor:
+        case layers.ReadSizes(sizes):
+            return _read_sizes(layer.inputs[0], sizes)
+        case layers.WriteSizes(sizes, shape):
+            return _write_sizes(layer.output, sizes, shape)
+        case layers.If() as branches:
+            return _Branch(layer, branches, backend_of).run
+    raise NotImplementedError(layer.kind)
+
+
+def _define(run: Run, sizes: dims.Shape, values: Sequence[int]) -> None:
+    for size, value in zip(sizes, values, strict=True):
+        if symbol := dims.as_symbol(size):
+            run.symbols[symbol] = value
+
+
+def _read_sizes(source: Tensor, sizes: dims.Shape) -> Action:
+    return lambda run: _define(run, sizes, run.arrays[source].ravel().tolist())
+
+
+def _write_sizes(target: Tensor, sizes: dims.Shape, shape: tuple[int, ...]) -> Action:
+    def write(run: Run) -> None:
+        run.arrays[target] = np.array(Sizes(run.symbols).shape(sizes), np.int64).reshape(shape)
+
+    return write
+
+
+class _Branch:
+    def __init__(self, layer: Layer, descriptor: layers.If, backend_of: dict[Layer, Backend]) -> None:
+        self._inputs, self._outputs, self._conditions = layer.inputs, layer.outputs, _Conditions([layer])
+        self._then, self._else = Program(descriptor.then_graph, backend_of), Program(descriptor.else_graph, backend_of)
+
+    def run(self, run: Run) -> None:
+        self._conditions.check(Sizes(run.symbols))
+        condition, *inputs = (run.arrays[tensor] for tensor in self._inputs)
+        results = (self._then if condition.item() else self._else).run(inputs, run.symbols, run.workspace)
+        for tensor, array in zip(self._outputs, results, strict=True):
+            run.arrays[tensor] = array
+            _define(run, tensor.shape, array.shape)
