@@ -1,0 +1,1 @@
+"""What every backend must compute, each by itself."""
