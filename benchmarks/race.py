@@ -1,0 +1,119 @@
+"""Races Ferrule against onnxruntime and OpenVINO on the CPU, in one interleaved run, and checks the answers.
+
+A ratio above 1 means that Ferrule is faster. The peak is that of float32 multiply-adds or of memcpy, whichever
+limits the model. Work is counted by the direct algorithm, so a fast one such as Winograd's can exceed 100%.
+"""
+
+import argparse
+import sys
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import ferrule
+import match
+import peak
+from contestants import PEERS, Feeds, Run, on_ferrule, on_onnxruntime
+from fetch import MANIFEST, MODELS, fetch, sample_inputs
+from report import Peak, Result, as_markdown, as_text, table
+from timing import interleaved
+
+NETWORKS = ["resnet18", "mobilenetv2", "ppocr_det", "espcn_x2"]
+OPERATORS = [Path(name).stem for name, entry in MANIFEST.items() if entry["group"] == "operator"]
+GROUPS = {"networks": NETWORKS, "operators": OPERATORS}
+
+
+@dataclass(frozen=True)
+class Case:
+    label: str
+    model: Path
+    entry: dict
+    feeds: Feeds
+
+
+def own_entry(model: Path) -> dict:
+    """What models.json would say of a file. Integer inputs are 0 or 1, which suits indices and masks."""
+    inputs = {
+        name: {"dtype": tensor.info.dtype, "shape": tensor.info.shape, "range": (0, 2)}
+        for name, tensor in ferrule.load(model).inputs.items()
+    }
+    return {"group": "float", "inputs": inputs}
+
+
+def parse_case(text: str, folder: Path) -> Case:
+    name, _, sizes = text.partition(":")
+    shapes = [[int(size) for size in shape.split("x")] for shape in sizes.split(",") if shape]
+    label = f"{Path(name).stem} {sizes}".strip()
+    if (listed := f"{name.removesuffix('.onnx')}.onnx") in MANIFEST:
+        entry = match.with_shapes(MANIFEST[listed], shapes)
+        return Case(label, fetch(listed, folder), entry, match.feeds(entry))
+    if not Path(name).is_file():
+        raise SystemExit(f"{name} is neither a file nor an ONNX model in models.json")
+    entry = match.with_shapes(own_entry(Path(name)), shapes)
+    for input_name, spec in entry["inputs"].items():
+        if not all(isinstance(size, int) for size in spec["shape"]):
+            raise SystemExit(f"Input {input_name!r} is {spec['shape']}: give its shape, as in {name}:1x3x224x224")
+    return Case(label, Path(name), entry, sample_inputs(entry["inputs"]))
+
+
+def check_answers(case: Case, runs: dict[str, Run], wanted: list) -> None:
+    """A wrong answer of Ferrule's ends the race. A peer's is only pointed out."""
+    for name, run in runs.items():
+        distance, tolerance = match.distance(case.entry, run(), wanted), match.tolerance(case.entry)
+        if not distance <= tolerance:
+            complaint = f"{case.label}: {name} is {distance:.2g} from onnxruntime, and {tolerance:g} is allowed"
+            if name not in PEERS:
+                raise SystemExit(complaint)
+            print(complaint, file=sys.stderr)
+
+
+def race(case: Case, backend: str, peers: list[str], threads: int, rounds: int) -> Result:
+    runs = {backend: on_ferrule(backend, case.model, case.feeds, threads)}
+    runs |= {peer: PEERS[peer](case.model, case.feeds, threads) for peer in peers}
+    wanted = on_onnxruntime(case.model, case.feeds, threads)()
+    work = peak.multiply_adds(case.model, case.feeds)
+    traffic = sum(array.nbytes for array in [*case.feeds.values(), *wanted])
+    loops = {"fma": peak.multiplying(work or 0, threads), "memcpy": peak.copying(traffic, threads)}
+    seconds = interleaved(runs | loops, rounds)
+    check_answers(case, runs, wanted)
+    fma, memcpy = seconds.pop("fma"), seconds.pop("memcpy")
+    if work is None:
+        return Result(case.label, seconds, None)
+    if fma > memcpy:
+        return Result(case.label, seconds, Peak(fma, f"FMA {work / fma / 1e9:.0f} GMAC/s"))
+    return Result(case.label, seconds, Peak(memcpy, f"memcpy {traffic / memcpy / 1e9:.0f} GB/s"))
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "models",
+        nargs="*",
+        default=list(GROUPS),
+        metavar="MODEL[:SHAPE,...]",
+        help="'networks', 'operators', a name in models.json or an ONNX file, as in resnet18:8x3x224x224",
+    )
+    parser.add_argument("--threads", type=int, nargs="+", default=[1])
+    parser.add_argument("--backend", default="neon")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--rounds", type=int, default=10, help="blocks of calls for each contestant")
+    parser.add_argument("--folder", type=Path, default=MODELS, help="where fetched models are kept")
+    parser.add_argument("--markdown", action="store_true")
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_arguments()
+    cases = [parse_case(text, options.folder) for name in options.models for text in GROUPS.get(name, [name])]
+    ours = [f"{info.name} ({info.detail})" for info in ferrule.backends() if info.name == options.backend]
+    print(", ".join(ours + [f"{peer} {version(peer)}" for peer in options.peers]))
+    for threads in options.threads:
+        rows = table([race(case, options.backend, options.peers, threads, options.rounds) for case in cases])
+        print(f"\nThreads: {threads}\n\n{as_markdown(rows) if options.markdown else as_text(rows)}", flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except ferrule.FerruleError as error:
+        raise SystemExit(str(error)) from None
