@@ -1,0 +1,111 @@
+/* Activation functions, and the epilogue that kernels apply to their results. */
+
+/* Splits e^x as 2^power * (1 + result). The Taylor series is within 1e-8 on the reduced range. */
+INLINE vec exp_parts(vec x, ivec *power) {
+    const float log2_e = 1.44269504f, ln2_high = 0.693359375f, ln2_low = -2.12194440e-4f;
+    vec whole = vec_round(x * log2_e);
+    vec rest = vec_scale_add(whole, -ln2_low, vec_scale_add(whole, -ln2_high, x));
+    const float terms[] = {1.f / 720, 1.f / 120, 1.f / 24, 1.f / 6, 1.f / 2, 1};
+    vec series = vec_splat(1.f / 5040);
+    UNROLL for (int i = 0; i < 6; i++)
+        series = vec_fma(series, rest, vec_splat(terms[i]));
+    *power = __builtin_convertvector(whole, ivec);
+    return series * rest;
+}
+
+INLINE vec two_to_the(ivec power) { return (vec)((power + 127) << 23); }
+
+INLINE vec vec_exp(vec x) {
+    ivec power;
+    vec fraction = exp_parts(vec_clamp(x, -105, 89), &power) + 1;
+    return fraction * two_to_the(power >> 1) * two_to_the(power - (power >> 1)); /* Two steps reach 0 and infinity. */
+}
+
+/* e^x - 1, for x that is not positive. */
+INLINE vec vec_expm1(vec x) {
+    ivec power;
+    vec fraction = exp_parts(vec_clamp(x, -80, 0), &power), scale = two_to_the(power);
+    return vec_fma(fraction, scale, scale - 1);
+}
+
+INLINE vec vec_sigmoid(vec x) { return 1 / (1 + vec_exp(-x)); }
+
+INLINE vec vec_tanh(vec x) {
+    vec t = vec_expm1(vec_abs(x) * -2);
+    return vec_with_sign(t / (t + 2), x);
+}
+
+/* The Taylor series near zero, and elsewhere formula 7.1.26 of Abramowitz and Stegun, which is within 2e-7. */
+INLINE vec vec_erf(vec x) {
+    const float near_terms[] = {1.f / 216, -1.f / 42, 1.f / 10, -1.f / 3, 1};
+    const float far_terms[] = {1.061405429f, -1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f};
+    vec square = x * x, t = 1 / vec_scale_add(vec_abs(x), 0.3275911f, vec_splat(1));
+    vec near = vec_splat(-1.f / 1320), far = vec_splat(0);
+    UNROLL for (int i = 0; i < 5; i++) {
+        near = vec_fma(near, square, vec_splat(near_terms[i]));
+        far = vec_fma(far, t, vec_splat(far_terms[i]));
+    }
+    far = vec_with_sign(1 - far * t * vec_exp(-square), x);
+    return vec_select(square < 0.25f, near * x * 1.12837917f, far);
+}
+
+INLINE vec vec_floor(vec x) {
+    vec nearest = vec_round(x);
+    return vec_select(nearest > x, nearest - 1, nearest);
+}
+
+INLINE vec vec_hard_sigmoid(vec x, float slope, float middle) {
+    return vec_clamp(vec_scale_add(x, slope, vec_splat(middle)), 0, 1);
+}
+
+#define FOR_EACH_VALUE(result) \
+    for (int i = 0; i < count; i++) { \
+        vec x = values[i]; \
+        values[i] = result; \
+    } \
+    return
+
+/* The functions that are too long or too rare to compile into every kernel. */
+static __attribute__((noinline)) void activate_in_memory(vec *values, int count, const struct epilogue *epilogue) {
+    float alpha = epilogue->alpha, beta = epilogue->beta;
+    switch (epilogue->function) {
+    case HARD_SIGMOID: FOR_EACH_VALUE(vec_hard_sigmoid(x, alpha, beta));
+    case LEAKY_RELU: FOR_EACH_VALUE(vec_select(x < 0, x * alpha, x));
+    case ELU: FOR_EACH_VALUE(vec_select(x < 0, vec_expm1(x) * alpha, x));
+    case SIGMOID: FOR_EACH_VALUE(vec_sigmoid(x));
+    case TANH: FOR_EACH_VALUE(vec_tanh(x));
+    case SWISH: FOR_EACH_VALUE(x * vec_sigmoid(x));
+    case ABS: FOR_EACH_VALUE(vec_abs(x));
+    case NEG: FOR_EACH_VALUE(-x);
+    case SQRT: FOR_EACH_VALUE(vec_sqrt(x));
+    case EXP: FOR_EACH_VALUE(vec_exp(x));
+    case ERF: FOR_EACH_VALUE(vec_erf(x));
+    case FLOOR: FOR_EACH_VALUE(vec_floor(x));
+    case CEIL: FOR_EACH_VALUE(-vec_floor(-x));
+    case ROUND: FOR_EACH_VALUE(vec_round(x));
+    default: return;
+    }
+}
+
+enum { MOST_VALUES = 32 };
+
+INLINE void apply_epilogue(vec *values, const int count, const struct epilogue *epilogue) {
+    if (epilogue->function == CLIP) {
+        UNROLL for (int i = 0; i < count; i++)
+            values[i] = vec_clamp(values[i], epilogue->alpha, epilogue->beta);
+    } else if (epilogue->function == HARD_SWISH) {
+        UNROLL for (int i = 0; i < count; i++)
+            values[i] *= vec_hard_sigmoid(values[i], 1.f / 6, 0.5f);
+    } else if (__builtin_expect(epilogue->function != IDENTITY, false)) {
+        vec spilled[MOST_VALUES]; /* A copy, so that `values` can stay in registers on the other paths. */
+        UNROLL for (int i = 0; i < count; i++)
+            spilled[i] = values[i];
+        activate_in_memory(spilled, count, epilogue);
+        UNROLL for (int i = 0; i < count; i++)
+            values[i] = spilled[i];
+    }
+    if (epilogue->scale != 1 || epilogue->shift != 0) {
+        UNROLL for (int i = 0; i < count; i++)
+            values[i] = vec_scale_add(values[i], epilogue->scale, vec_splat(epilogue->shift));
+    }
+}

@@ -1,0 +1,42 @@
+"""Turns a subgraph into the layers that have kernels."""
+
+import dataclasses
+
+from ferrule.graph import Graph, Layer, Tensor, layers
+from ferrule.graph.layers.image import TO_NCHW, TO_NHWC
+from ferrule.passes import Rewriter, lower, rewrite
+from ferrule_neon.machine import Machine
+from ferrule_neon.packing import pack_weights
+
+
+def rewrite_subgraph(graph: Graph, machine: Machine) -> Graph:
+    graph = rewrite(lower(rewrite(graph, _pool_integers_channels_last)), _take_adjacent_axes)
+    return pack_weights(graph, machine)
+
+
+def _pool_integers_channels_last(layer: Layer, new: Rewriter) -> Tensor | None:
+    """The integer kernel's lanes are channels."""
+    pooling = layer.descriptor
+    if not isinstance(pooling, layers.Pooling2d) or pooling.layout == "NHWC" or layer.output.dtype.kind == "f":
+        return None
+    pooled = new.add(dataclasses.replace(pooling, layout="NHWC"), new.transpose(layer.inputs[0], TO_NHWC))
+    return new.transpose(pooled, TO_NCHW)
+
+
+def _take_adjacent_axes(layer: Layer, new: Rewriter) -> Tensor | None:
+    """A kernel reduces one run of adjacent axes, and resizes two. Other layers become several."""
+    match layer.descriptor, layer.inputs:
+        case layers.Reduce(reduction, axes), [x]:
+            for first in (axis for axis in axes if axis - 1 not in axes):
+                end = next(axis for axis in range(first, x.rank + 1) if axis not in axes)
+                x = new.add(layers.Reduce(reduction, tuple(range(first, end))), x)
+            return x
+        case layers.Resize(shape=shape, scales=scales) as resize, [x]:
+            while changed := dataclasses.replace(resize, scales=scales).changed_axes(x.shape):
+                pair = changed[-1] - 1, changed[-1]
+                sizes = tuple(shape[axis] if axis in pair else size for axis, size in enumerate(x.shape))
+                now = scales and tuple(scale if axis in pair else 1.0 for axis, scale in enumerate(scales))
+                scales = scales and tuple(1.0 if axis in pair else scale for axis, scale in enumerate(scales))
+                x = new.add(dataclasses.replace(resize, shape=sizes, scales=now), x)
+            return x
+    return None

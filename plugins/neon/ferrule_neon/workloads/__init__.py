@@ -1,0 +1,14 @@
+"""From layers to kernel calls. Each module here plans the calls for a family of layers."""
+
+from ferrule_neon.workloads import (  # noqa: F401 (they register their planners)
+    convolution,
+    elementwise,
+    mat_mul,
+    movement,
+    pooling,
+    reduction,
+    resize,
+)
+from ferrule_neon.workloads.base import KernelWorkload
+
+__all__ = ["KernelWorkload"]

@@ -1,0 +1,101 @@
+"""A convolution's sizes, and how its direct form is cut into blocks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ferrule.graph import dims, layers
+from ferrule_neon import parameters
+from ferrule_neon.machine import Machine
+from ferrule_neon.packing import PackedConvolution
+from ferrule_neon.parameters import Fields
+from ferrule_neon.sizing import FLOAT_BYTES, LONG_BYTES, divide_up, even_block, round_up, shared_block
+from ferrule_neon.workloads.base import Bound
+
+_FEWEST_PIXELS = 48  # In a block: enough tiles to repay reading the weights.
+_MOST_PIXELS = 384
+
+
+@dataclass(slots=True)
+class Geometry:
+    """The fields of `struct convolution`."""
+
+    y: Fields
+    x: Fields
+    images: int
+    channels: int
+    filters: int
+    groups: int
+    panel_width: int
+    filter_block: int
+    epilogue: Fields
+
+    @classmethod
+    def of(cls, packed: PackedConvolution, bound: Bound) -> Geometry:
+        layer, kernel = packed.convolution.resolve(bound.sizes), dims.fixed(packed.weights.shape[1:3])
+        (images, *size, channels), (_, *output, filters) = bound.inputs[0].shape, bound.output.shape
+        if kernel == layer.strides == (1, 1) and layer.pads == ((0, 0), (0, 0)):  # All pixels make one long row.
+            images, size = 1, [1, images * size[0] * size[1]]
+            output = size
+        y, x = (parameters.axis(layer, axis, size[axis], output[axis], kernel[axis]) for axis in (0, 1))
+        fused = isinstance(layer, layers.FusedConvolution2d) and (layer.activation, layer.scale, layer.shift)
+        groups, epilogue = 1 if packed.depthwise else layer.groups, parameters.epilogue(*fused or [None])
+        return cls(y, x, images, channels, filters, groups, packed.panel_width, filters // groups, epilogue)
+
+    def fields(self) -> tuple[object, ...]:
+        return tuple(getattr(self, name) for name in self.__slots__)
+
+    @property
+    def pixels(self) -> int:
+        return int(self.images * self.y["output"] * self.x["output"])
+
+    @property
+    def taps(self) -> int:
+        return int(self.y["kernel"] * self.x["kernel"])
+
+    @property
+    def depth(self) -> int:
+        """The channels that each filter reads."""
+        return self.channels // self.groups
+
+    @property
+    def pixel_blocks(self) -> int:
+        return self.images * parameters.blocks(self.y) * parameters.blocks(self.x)
+
+    @property
+    def units(self) -> int:
+        return self.pixel_blocks * self.groups * divide_up(self.filters // self.groups, self.filter_block)
+
+    @property
+    def scratch_bytes(self) -> int:
+        """For a block's lists of pixels and its padded patch."""
+        patch = parameters.reach(self.y, self.y["block"]) * parameters.reach(self.x, self.x["block"]) * self.depth
+        return 2 * round_up(self.y["block"] * self.x["block"], 8) * LONG_BYTES + (patch + 16) * FLOAT_BYTES
+
+    def cut_pixels(self, most: int, unit: int, threads: int = 1) -> None:
+        """Blocks of whole rows where they fit, else of parts of rows that are multiples of `unit`."""
+        rows, columns, threads = self.y["output"], self.x["output"], divide_up(threads, self.images)
+        fewest_rows = min(rows, self.y["kernel"])  # Neighbouring rows share their input.
+        if rows > 1 and columns * fewest_rows <= 2 * most:
+            self.y["block"] = shared_block(rows, max(fewest_rows, most // columns), threads)
+        else:
+            self.y["block"] = even_block(rows, fewest_rows)
+            self.x["block"] = shared_block(columns, most // fewest_rows, threads if rows == 1 else 1, unit)
+
+    def cut_for_caches(self, machine: Machine) -> None:
+        """Weights that fit in L2 are reused by small blocks of pixels. Larger ones are read once for many pixels."""
+        pixel_bytes = max(1, self.depth * self.y["stride"] * self.x["stride"]) * FLOAT_BYTES
+        weight_bytes = self.filters // self.groups * self.taps * self.depth * FLOAT_BYTES
+        tile_rows = machine.kernels.tile_rows[self.panel_width // machine.lanes]
+        if weight_bytes <= machine.l2_bytes // 2 and self.pixels >= _FEWEST_PIXELS * machine.threads:
+            most = min(max(machine.l1_bytes // 2 // pixel_bytes, _FEWEST_PIXELS), _MOST_PIXELS)
+            self.cut_pixels(most, tile_rows, machine.threads)
+            return
+        self.cut_pixels(min(max(machine.l2_bytes // 3 // pixel_bytes, _FEWEST_PIXELS), _MOST_PIXELS), tile_rows)
+        self.share_filters(self.pixel_blocks * self.groups, machine.threads)
+
+    def share_filters(self, blocks: int, threads: int) -> None:
+        """Cut the filters too, if `blocks` of pixels are too few to keep the threads evenly busy."""
+        if blocks % threads and blocks < 4 * threads:
+            filters = self.filters // self.groups
+            self.filter_block = shared_block(filters, filters, threads, self.panel_width)

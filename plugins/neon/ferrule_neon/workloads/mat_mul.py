@@ -1,0 +1,30 @@
+"""Products of two computed matrices."""
+
+from ferrule.plugin.regions import broadcast_strides
+from ferrule_neon import parameters
+from ferrule_neon._native import ffi
+from ferrule_neon.packing import PaddedMatMul
+from ferrule_neon.sizing import LONG_BYTES, even_block
+from ferrule_neon.steps import Call
+from ferrule_neon.workloads.base import Bound, planner
+
+_BLOCK_ROWS = 96
+
+
+@planner
+def mat_mul(layer: PaddedMatMul, bound: Bound) -> list[Call]:
+    kernels, (rows, columns), (depth, padded) = (
+        bound.machine.kernels,
+        bound.output.shape[-2:],
+        bound.inputs[1].shape[-2:],
+    )
+    batch, steps = broadcast_strides(bound.output.shape[:-2], *(handle.shape[:-2] for handle in bound.tensors))
+    matrices = (rows * columns, columns, 1), (rows * depth, depth, 0), (depth * padded, 0, 1)
+    strides = [
+        (*(step * size for step in outer), *inner) for outer, (size, *inner) in zip(steps, matrices, strict=True)
+    ]
+    row_block = even_block(rows, _BLOCK_ROWS)
+    column_block = even_block(columns, kernels.panel_vectors * kernels.lanes, kernels.lanes)
+    grid, units = parameters.grid((*batch, rows, columns), strides, row_block, column_block)
+    fields, work = ffi.new("struct mat_mul *", (grid, depth)), bound.vectors(bound.output.size * depth)
+    return [Call(kernels.mat_mul, fields, bound.tensors, units, work, 2 * row_block * LONG_BYTES)]

@@ -1,0 +1,31 @@
+"""Reductions and softmax."""
+
+from typing import Any
+
+from ferrule.graph import layers
+from ferrule.plugin.regions import around
+from ferrule_neon._native import ffi, lib
+from ferrule_neon.sizing import FLOAT_BYTES, divide_up, shared_block
+from ferrule_neon.steps import Call
+from ferrule_neon.workloads.base import Bound, planner
+
+_BLOCK = 512  # Of the inner axis.
+_OPERATIONS = {"sum": lib.ADD, "mean": lib.ADD, "max": lib.MAXIMUM, "min": lib.MINIMUM}
+
+
+def _along(kernel: Any, first: int, last: int, bound: Bound, cost: int, reduction: str = "sum") -> list[Call]:
+    outer, length, inner = around(bound.inputs[0].shape, first, last)
+    block = shared_block(inner, _BLOCK, divide_up(bound.machine.threads, outer), bound.machine.lanes)
+    fields = length, inner, block, _OPERATIONS[reduction], length if reduction == "mean" else 1
+    units, work = outer * divide_up(inner, block), cost * bound.vectors(bound.inputs[0].size)
+    return [Call(kernel, ffi.new("struct reduction *", fields), bound.tensors, units, work, block * FLOAT_BYTES)]
+
+
+@planner
+def reduce(layer: layers.Reduce, bound: Bound) -> list[Call]:
+    return _along(bound.machine.kernels.reduce, layer.axes[0], layer.axes[-1], bound, 2, layer.reduction)
+
+
+@planner
+def softmax(layer: layers.Softmax, bound: Bound) -> list[Call]:
+    return _along(bound.machine.kernels.softmax, layer.axis, layer.axis, bound, 24)
