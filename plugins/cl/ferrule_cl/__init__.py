@@ -1,0 +1,1 @@
+"""Ferrule's OpenCL backend. Python chooses kernels and their arguments; `kernels/` holds the OpenCL C."""

@@ -1,0 +1,68 @@
+"""The plugin's hooks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ferrule import passes
+from ferrule.errors import BackendError
+from ferrule.graph import Graph, Layer
+from ferrule.plugin import BackendInfo, SessionOptions, Step, Support, Workload, hookimpl
+from ferrule_cl import discovery, workloads
+from ferrule_cl.device import Device
+from ferrule_cl.memory import DeviceMemory
+from ferrule_cl.steps import Launches, LinkedLaunches
+from ferrule_cl.tensor_cores import has_tensor_cores
+from ferrule_cl.workloads import packing, products
+
+GPU_PRIORITY = 100
+MINIMUM_WORK = 50_000_000  # Multiply-adds that one CPU core does in the time of a few dozen launches.
+
+
+@dataclass(frozen=True)
+class Context:
+    device: Device
+    options: SessionOptions
+
+
+@hookimpl
+def ferrule_describe_backend() -> BackendInfo:
+    try:
+        device = discovery.default_device()
+    except BackendError as error:
+        return BackendInfo("cl", api_version=1, available=False, detail=str(error))
+    priority = GPU_PRIORITY if device.traits.is_gpu else None
+    detail = discovery.title(device.queue.device)
+    return BackendInfo("cl", api_version=1, detail=detail, priority=priority, minimum_work=MINIMUM_WORK)
+
+
+@hookimpl
+def ferrule_create_context(options: SessionOptions) -> Context:
+    return Context(discovery.default_device(), options)
+
+
+@hookimpl
+def ferrule_layer_support(layer: Layer) -> Support:
+    return Support(workloads.refusal(layer))
+
+
+@hookimpl
+def ferrule_tensor_handles(context: Context) -> DeviceMemory:
+    return DeviceMemory(context.device, context.options.threads)
+
+
+@hookimpl
+def ferrule_rewrite_subgraph(graph: Graph, context: Context) -> Graph:
+    product = products.TENSOR_CORES if has_tensor_cores(context.device) else products.PORTABLE
+    return passes.rewrite(passes.lower(graph), *workloads.RULES, partial(packing.pack_weights, product))
+
+
+@hookimpl
+def ferrule_create_workload(layer: Layer, context: Context) -> Workload[Any]:
+    return workloads.create(layer, context.device)
+
+
+@hookimpl
+def ferrule_link_steps(steps: Sequence[Launches]) -> Step:
+    return LinkedLaunches(steps)

@@ -1,0 +1,74 @@
+// The inner product on NVIDIA's tensor cores: a team is a warp of 8 x 4 lanes, and a step is 16 terms.
+//
+// Tensor cores multiply tf32, which keeps 11 bits. So each float is split into a tf32 head and a tail. One tf32
+// product gives head x head, and one bf16 product gives both cross terms, which restores float32 accuracy.
+// Weights are [steps][filters / 16][2][lane][4], as the instructions want them.
+#include "weighted.cl"
+
+#define TEAM_DOWN 8
+#define TEAM_ACROSS 4
+#define WEIGHT_QUADS 2
+
+INLINE int weight_index(int step, int filter, int part, int lane, int filters) {
+    return step * filters * 4 + filter / 16 * 64 + part * 32 + lane;
+}
+
+// The weights of one filter for four adjacent terms.
+INLINE float4 weights_of(global const float4 *weights, int term, int filter, int filters) {
+    const int lane = (filter % 16 / 4 * 2 + filter % 2) * 4 + term % 16 / 4;
+    return weights[weight_index(term / 16, filter, filter / 2 % 2, lane, filters)];
+}
+
+// Four terms. Each of `pairs` holds two bf16: a value or its head, and its tail.
+typedef struct {
+    uint4 heads, pairs;
+} Split;
+
+INLINE uint pair_of(float upper, float lower) {
+    uint pair;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(upper), "f"(lower));
+    return pair;
+}
+
+INLINE uint4 pairs_of(float4 upper, float4 lower) {
+    return (uint4)(pair_of(upper.s0, lower.s0), pair_of(upper.s1, lower.s1), pair_of(upper.s2, lower.s2),
+                   pair_of(upper.s3, lower.s3));
+}
+
+// Tails sit in opposite halves for data and weights, so that each meets the other's leading part.
+INLINE Split split(float4 x, bool is_weight) {
+    const uint4 heads = as_uint4(x) & 0xffffe000;
+    const float4 tails = x - as_float4(heads);
+    const Split result = {heads, is_weight ? pairs_of(tails, as_float4(heads)) : pairs_of(x, tails)};
+    return result;
+}
+
+#define MMA(instruction, sums, upper, lower, weights)                                                          \
+    asm("mma.sync.aligned." instruction " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"     \
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                           \
+        : "r"((upper).s0), "r"((lower).s0), "r"((upper).s1), "r"((lower).s1), "r"((weights).s0), "r"((weights).s1))
+#define BF16 "m16n8k16.row.col.f32.bf16.bf16.f32"
+#define TF32 "m16n8k8.row.col.f32.tf32.tf32.f32"
+
+// Two filters of an upper and a lower row. It starts from zero: tensor cores truncate, so long sums would drift.
+INLINE float4 step_product(Split upper, Split lower, Split weights) {
+    float sums[4] = {0, 0, 0, 0};
+    MMA(BF16, sums, upper.pairs.lo, lower.pairs.lo, weights.pairs.lo);
+    MMA(BF16, sums, upper.pairs.hi, lower.pairs.hi, weights.pairs.hi);
+    MMA(TF32, sums, upper.heads.lo, lower.heads.lo, weights.heads.lo);
+    MMA(TF32, sums, upper.heads.hi, lower.heads.hi, weights.heads.hi);
+    return (float4)(sums[0], sums[1], sums[2], sums[3]);
+}
+
+INLINE void multiply(float4 sums[ROWS][COLUMNS], float4 values[ROWS], float4 weights[COLUMNS][WEIGHT_QUADS], Epilogue e) {
+    Split rows[ROWS];
+    FOR_EACH_ROW(r) rows[r] = split(values[r], false);
+    FOR_EACH_COLUMN(c) {
+        const Split left = split(weights[c][0], true), right = split(weights[c][1], true);
+        UNROLLED for (int r = 0; r < ROWS; r += 2) {
+            const float4 a = step_product(rows[r], rows[r + 1], left), b = step_product(rows[r], rows[r + 1], right);
+            sums[r][c] += (float4)(a.lo, b.lo);
+            sums[r + 1][c] += (float4)(a.hi, b.hi);
+        }
+    }
+}

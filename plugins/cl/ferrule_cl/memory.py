@@ -1,0 +1,60 @@
+"""Tensors in device memory."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from ferrule.errors import BackendError
+from ferrule.graph import Array
+from ferrule.plugin import TensorHandle, TensorHandleFactory
+from ferrule_cl.device import Device
+from ferrule_cl.driver import failure
+from ferrule_cl.transfers import DirectTransfers, PinnedTransfers
+
+MOST_ELEMENTS = 2**31 - 2**20  # Kernels index with 32 bits, and round sizes up to whole tiles.
+
+
+class DeviceHandle(TensorHandle):
+    """A tensor in a sub-buffer. An empty one has no `buffer`."""
+
+    def __init__(self, shape: Sequence[int], dtype: np.dtype[Any], block: cl.Buffer, offset: int) -> None:
+        super().__init__(shape, dtype)
+        if self.size > MOST_ELEMENTS:
+            raise BackendError(f"a tensor of shape {list(shape)} is beyond the limit of {MOST_ELEMENTS} elements")
+        self.buffer = block.get_sub_region(offset, self.nbytes) if self.size else None
+
+
+class DeviceMemory(TensorHandleFactory[DeviceHandle]):
+    kind = "OpenCL"
+
+    def __init__(self, device: Device, threads: int) -> None:
+        self.alignment = device.alignment
+        self._device = device
+        shared = device.traits.shares_host_memory
+        self._transfers = DirectTransfers(device.queue) if shared else PinnedTransfers(device.queue, threads)
+
+    def allocate(self, nbytes: int) -> cl.Buffer:
+        return self._device.allocate(nbytes)
+
+    def view(self, block: cl.Buffer, offset: int, shape: Sequence[int], dtype: np.dtype[Any]) -> DeviceHandle:
+        return DeviceHandle(shape, dtype, block, offset)
+
+    def write(self, handle: DeviceHandle, array: Array) -> None:
+        if handle.buffer is not None:
+            try:
+                self._transfers.write(handle.buffer, _bytes_of(array))
+            except cl.Error as error:
+                raise failure(error.code) from error
+
+    def read(self, handle: DeviceHandle, array: Array) -> None:
+        if handle.buffer is not None:
+            try:
+                self._transfers.read(handle.buffer, _bytes_of(array))
+            except cl.Error as error:
+                raise failure(error.code) from error
+
+
+def _bytes_of(array: Array) -> Array:
+    return array.reshape(-1).view(np.uint8)

@@ -1,0 +1,84 @@
+"""Assembles the source of programs, builds them, and keeps the binaries on disk."""
+
+import contextlib
+import hashlib
+import os
+import re
+import tempfile
+import warnings
+from collections.abc import Mapping
+from functools import cache
+from importlib import resources
+from pathlib import Path
+
+import platformdirs
+import pyopencl as cl
+
+OPTIONS = "-cl-std=CL1.2 -w"
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+@cache
+def _kernel_file(name: str) -> str:
+    return resources.files("ferrule_cl").joinpath("kernels", name).read_text("utf-8")
+
+
+def _expanded(name: str) -> str:
+    """A file with its includes written out, since drivers differ in how they search for them."""
+    guard = name.upper().replace(".", "_")
+    text = re.sub(r'^#include "(.+)"$', lambda match: _expanded(match[1]), _kernel_file(name), flags=re.MULTILINE)
+    return f"#ifndef {guard}\n#define {guard}\n{text}#endif\n"
+
+
+def source_of(name: str, macros: Mapping[str, str | int]) -> str:
+    """The program in `kernels/<name>.cl`, with `macros` defined."""
+    lines = [f"#define {macro} {int(value) if isinstance(value, bool) else value}\n" for macro, value in macros.items()]
+    return "".join(sorted(lines)) + _expanded(f"{name}.cl")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("FERRULE_CL_CACHE") or platformdirs.user_cache_path("ferrule") / "cl")
+
+
+def cache_key(source: str, options: str, device: cl.Device) -> str:
+    platform = device.platform
+    parts = source, options, device.name, device.version, device.driver_version, platform.name, platform.version
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def build(context: cl.Context, source: str) -> cl.Program:
+    """A built program: from the cache if that has a sound entry, else from source."""
+    [device] = context.devices
+    entry = cache_folder() / cache_key(source, OPTIONS, device)
+    if binary := _load(entry):
+        with contextlib.suppress(cl.Error):
+            return _built(cl.Program(context, [device], [binary]))
+    program = _built(cl.Program(context, source))
+    _store(entry, program.binaries[0])
+    return program
+
+
+def _built(program: cl.Program) -> cl.Program:
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        program.build(OPTIONS, cache_dir=False)  # type: ignore[arg-type]
+    return program
+
+
+def _load(entry: Path) -> bytes | None:
+    """Entries start with a digest, because a damaged binary can crash a driver."""
+    try:
+        content = entry.read_bytes()
+    except OSError:
+        return None
+    digest, binary = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
+    return binary if hashlib.sha256(binary).digest() == digest else None
+
+
+def _store(entry: Path, binary: bytes) -> None:
+    """An entry appears whole or not at all. A folder that cannot be written only costs time."""
+    with contextlib.suppress(OSError):
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=entry.parent) as folder:
+            draft = Path(folder, entry.name)
+            draft.write_bytes(hashlib.sha256(binary).digest() + binary)
+            draft.replace(entry)

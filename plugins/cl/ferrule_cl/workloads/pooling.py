@@ -1,0 +1,52 @@
+"""Pooling, in either layout."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ferrule.graph import Layer, layers, quantised
+from ferrule_cl import arguments
+from ferrule_cl.arguments import C_TYPES, divisor, ints
+from ferrule_cl.device import Device
+from ferrule_cl.driver import Launch
+from ferrule_cl.memory import DeviceHandle
+from ferrule_cl.workloads.base import KernelWorkload, lanes_for
+
+_MODES = {"max": "MODE_MAX", "average": "MODE_AVERAGE", "l2": "MODE_L2"}
+
+
+class Pooling(KernelWorkload[layers.Pooling2d]):
+    def __init__(self, layer: Layer, device: Device) -> None:
+        super().__init__(layer, device)
+        pooling, x = self.descriptor, layer.inputs[0].info
+        self._input, self._output = x, layer.output.info
+        self._lanes = lanes_for(x.shape[3]) if pooling.layout == "NHWC" else 1
+        self._kernel = device.kernel(
+            "pooling",
+            T=C_TYPES[x.dtype],
+            SUM="long" if x.quantisation and pooling.mode != "max" else C_TYPES[x.dtype],
+            LOWEST=arguments.extremes(x.dtype)[0],
+            QUANTISED=bool(x.quantisation),
+            MODE=_MODES[pooling.mode],
+            LANES=self._lanes,
+            KERNEL_SIZE=arguments.unrolled_size(pooling.kernel, device.traits),
+        )
+
+    def launches(
+        self, layer: layers.Pooling2d, inputs: Sequence[DeviceHandle], output: DeviceHandle
+    ) -> Iterator[Launch]:
+        [x] = inputs
+        size, output_size = layer.nhwc(x.shape)[1:3], layer.nhwc(output.shape)[1:3]
+        kernel, rule, factors, fraction_bits = layer.window(*size), None, None, 0
+        if self._input.quantisation:
+            rule = quantised.for_pooling(layer, self._input, self._output, size, output_size)
+            factors = self.device.table(rule.multipliers)
+            fraction_bits = quantised.root_fraction_bits(self._input, math.prod(kernel))
+        elif layer.mode != "max":
+            factors = self.device.table(np.outer(*layer.divisors(size, output_size)).astype(np.float32))
+        items, packs = output.size // self._lanes, x.shape[3] // self._lanes if layer.layout == "NHWC" else 1
+        pooling = ints(items) + divisor(packs) + ints(quantised.zero_point(self._input), fraction_bits)
+        window = arguments.window(layer, kernel, size, output_size)
+        buffers = x.buffer, factors, output.buffer
+        yield self._kernel.over_items(items, [*buffers, window, pooling + arguments.requantiser(rule)])

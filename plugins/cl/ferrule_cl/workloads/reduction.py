@@ -1,0 +1,100 @@
+"""Reduce and Softmax, which combine the elements of lines."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import pyopencl as cl
+
+from ferrule.graph import Layer, Tensor, layers
+from ferrule.passes import Rewriter
+from ferrule.plugin.regions import around
+from ferrule_cl.arguments import C_TYPES, divisor, extremes, ints
+from ferrule_cl.device import Device, Kernel, power_of_two_above
+from ferrule_cl.driver import Launch, LocalMemory
+from ferrule_cl.memory import DeviceHandle
+from ferrule_cl.workloads.base import KernelWorkload, ceil_divide
+
+_ADJACENT_LINES = 8  # Of a work-group, so that its reads fill whole memory transactions.
+_SHORTEST_SHARE = 4  # Elements for one work item.
+_LONGEST_SHARE = 128  # Beyond this, a second launch costs less than leaving compute units idle.
+_GROUPS_PER_UNIT = 4
+_WIDEST_SUM = 8  # Bytes.
+
+
+class _Lines(NamedTuple):
+    """How the work-groups of a kernel share out the lines of a tensor of shape [outer, size, inner]."""
+
+    groups: int
+    sharers: int
+    arguments: tuple[LocalMemory, bytes]
+
+    @classmethod
+    def of(cls, kernel: Kernel, outer: int, size: int, inner: int) -> "_Lines":
+        most = max(kernel.group_size // min(power_of_two_above(inner), _ADJACENT_LINES), 1)
+        sharers = min(power_of_two_above(size // _SHORTEST_SHARE), most)
+        in_group, count = kernel.group_size // sharers, outer * inner
+        lines = ints(count, size) + divisor(inner) + ints(sharers, 1 if inner == 1 else in_group)
+        return cls(ceil_divide(count, in_group), sharers, (LocalMemory(kernel.group_size * _WIDEST_SUM), lines))
+
+
+def gather_axes(layer: Layer, new: Rewriter) -> Tensor | None:
+    """Afterwards the axes of a Reduce are adjacent, and there is at least one."""
+    reduce = layer.descriptor
+    if not isinstance(reduce, layers.Reduce):
+        return None
+    [x], axes = layer.inputs, sorted(reduce.axes)
+    if not axes:
+        return x
+    if axes[-1] - axes[0] + 1 == len(axes):
+        return None
+    kept = [axis for axis in range(x.rank) if axis not in axes]
+    last = layers.Reduce(reduce.reduction, tuple(range(len(kept), x.rank)))
+    return new.reshape(new.add(last, new.transpose(x, kept + axes)), layer.output.shape)
+
+
+class Reduce(KernelWorkload[layers.Reduce]):
+    def __init__(self, layer: Layer, device: Device) -> None:
+        super().__init__(layer, device)
+        dtype, reduction = layer.output.dtype, self.descriptor.reduction
+        lowest, highest = extremes(dtype)
+        rules = {"max": ("LARGER", lowest), "min": ("SMALLER", highest), "product": ("MULTIPLY", "1")}
+        combine, neutral = rules.get(reduction, ("ADD", "0"))
+        if dtype.kind == "f":
+            sum_type, finish = "float", "divide(sum, divisor)"
+        else:
+            sum_type, finish = "long" if dtype.kind == "i" else "ulong", "sum / max(divisor, 1)"
+        self._kernel = device.kernel(
+            "reduce", T=C_TYPES[dtype], SUM=sum_type, COMBINE=combine, NEUTRAL=neutral, FINISH=finish
+        )
+
+    def launches(self, layer: layers.Reduce, inputs: Sequence[DeviceHandle], output: DeviceHandle) -> Iterator[Launch]:
+        [x] = inputs
+        outer, size, inner = around(x.shape, min(layer.axes), max(layer.axes))
+        lines, source = _Lines.of(self._kernel, outer, size, inner), x.buffer
+        parts = self._parts(lines, size) if x.dtype.kind == "f" else 1
+        if parts > 1:
+            source = self.device.allocate(parts * output.nbytes)
+            yield self._launch(x.buffer, source, lines, parts, 1)
+            lines = _Lines.of(self._kernel, 1, parts, output.size)
+        yield self._launch(source, output.buffer, lines, 1, size if layer.reduction == "mean" else 1)
+
+    def _parts(self, lines: _Lines, size: int) -> int:
+        """Few long lines are reduced in parts, and then the parts are."""
+        share = size // lines.sharers
+        wanted = self.device.traits.compute_units * _GROUPS_PER_UNIT // lines.groups
+        return min(wanted, share // _SHORTEST_SHARE) if share > _LONGEST_SHARE else 1
+
+    def _launch(self, source: cl.Buffer | None, target: cl.Buffer | None, lines: _Lines, parts: int, by: int) -> Launch:
+        arguments = [source, target, *lines.arguments, ints(by)]
+        return self._kernel.over_groups((lines.groups, parts), self._kernel.group_size, arguments)
+
+
+class Softmax(KernelWorkload[layers.Softmax]):
+    def __init__(self, layer: Layer, device: Device) -> None:
+        super().__init__(layer, device)
+        self._kernel = device.kernel("softmax")
+
+    def launches(self, layer: layers.Softmax, inputs: Sequence[DeviceHandle], output: DeviceHandle) -> Iterator[Launch]:
+        lines = _Lines.of(self._kernel, *around(output.shape, layer.axis, layer.axis))
+        arguments = [inputs[0].buffer, output.buffer, *lines.arguments]
+        yield self._kernel.over_groups((lines.groups, 1), self._kernel.group_size, arguments)

@@ -1,0 +1,80 @@
+"""Chooses how a convolution is spread over the device, by an estimate of the time that each way takes."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from ferrule_cl.device import Traits, power_of_two_above
+from ferrule_cl.workloads.base import ceil_divide
+from ferrule_cl.workloads.products import InnerProduct, Tile
+
+
+class Problem(NamedTuple):
+    """A matrix product for each of `groups`: pixels by steps, times steps by filters."""
+
+    product: InnerProduct
+    pixels: int
+    filters: int
+    steps: int
+    groups: int
+    loads: int  # That it takes to gather four terms of one pixel.
+    sum_bytes: int
+
+
+class Tiling(NamedTuple):
+    """A tile, and how many teams a work-group has in each direction. Those are powers of two."""
+
+    tile: Tile
+    across: int
+    down: int
+    slices: int
+
+    def group_size(self, problem: Problem) -> int:
+        return self.across * self.down * self.slices * problem.product.team
+
+    def groups_across(self, problem: Problem) -> int:
+        return ceil_divide(problem.filters, self.across * self.tile.columns * problem.product.block)
+
+    def groups_down(self, problem: Problem) -> int:
+        return ceil_divide(problem.pixels, self.down * self.tile.rows * problem.product.team_down)
+
+    def local_bytes(self, problem: Problem) -> int:
+        quads = self.group_size(problem) * self.tile.rows * self.tile.columns if self.slices > 1 else 1
+        return quads * 4 * problem.sum_bytes
+
+
+def useful_tiles(product: InnerProduct, filters: int, traits: Traits) -> list[Tile]:
+    """The tiles to build for a layer. Only a GPU with local memory is taken to have registers for the larger ones."""
+    smallest, *larger = product.tiles
+    fitting = [tile for tile in larger if tile.columns * product.block < 2 * filters]
+    return [smallest, *fitting] if traits.is_gpu and traits.local_bytes else [smallest]
+
+
+def tilings(problem: Problem, tile: Tile, group_size: int, traits: Traits) -> Iterator[Tiling]:
+    """The ways to fill work-groups of at most `group_size` items."""
+    product = problem.product
+    most_teams = group_size // product.team
+    usual_teams = min(most_teams, 128 // product.team)
+    tiles_across = power_of_two_above(ceil_divide(problem.filters, tile.columns * product.block))
+    for slices in (1 << bits for bits in range(min(most_teams, problem.steps, 32).bit_length())):
+        teams = max(usual_teams // slices, 1)
+        across = min(tiles_across, teams, 1 if product.tensor_cores else 8)
+        tiling = Tiling(tile, across, teams // across, slices)
+        if slices == 1 or tiling.local_bytes(problem) <= traits.local_bytes:
+            yield tiling
+
+
+def estimated_cycles(problem: Problem, tiling: Tiling, traits: Traits) -> float:
+    rows, columns = tiling.tile
+    groups = tiling.groups_across(problem) * tiling.groups_down(problem) * problem.groups
+    steps = ceil_divide(problem.steps, tiling.slices)
+    step = 22 * rows * columns + 12 * rows * problem.loads + 20 * columns
+    work = steps * step + 200 + 60 * rows * columns
+    return max(ceil_divide(groups, traits.compute_units) * tiling.group_size(problem) / 128 * work, work + steps * 400)
+
+
+@lru_cache(maxsize=4096)
+def best_tiling(problem: Problem, group_sizes: tuple[tuple[Tile, int], ...], traits: Traits) -> Tiling:
+    """`group_sizes` has the tiles that were built, each with the largest work-group that its kernel allows."""
+    ways = [way for tile, group_size in group_sizes for way in tilings(problem, tile, group_size, traits)]
+    return min(ways, key=lambda way: estimated_cycles(problem, way, traits))
