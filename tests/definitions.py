@@ -31,7 +31,7 @@ def _evaluate(layer, arrays, sizes):
         result = _quantised(descriptor, arrays, [tensor.info for tensor in layer.inputs], output)
     elif isinstance(descriptor, layers.Dequantize):
         info = layer.inputs[0].info
-        result = _centred(arrays[0], info) * info.quantisation.scale
+        result = (_centred(arrays[0], info).T * info.quantisation.scale).T
     else:
         result = _activate(getattr(descriptor, "activation", None), compute(descriptor, *arrays))
     return np.asarray(result).astype(output.dtype)

@@ -19,12 +19,15 @@ class PreparedModel(BackendRep):
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """`inputs` is a dict, a sequence in the model's order, or a single array."""
         if not isinstance(inputs, Mapping):
-            arrays = [inputs] if isinstance(inputs, np.ndarray) else list(inputs)
-            if len(arrays) != len(self.session.inputs):
-                raise InputError(f"The model takes {list(self.session.inputs)}, but {len(arrays)} arrays were given")
-            inputs = dict(zip(self.session.inputs, arrays, strict=True))
+            inputs = _named(list(self.session.inputs), inputs if isinstance(inputs, list | tuple) else [inputs])
         outputs = self.session.run(inputs)
         return namedtupledict("Outputs", list(outputs))(*outputs.values())
+
+
+def _named(names: Sequence[str], arrays: Sequence[Any]) -> dict[str, Any]:
+    if len(arrays) != len(names):
+        raise InputError(f"The model takes {names}, but {len(arrays)} arrays were given")
+    return dict(zip(names, arrays, strict=True))
 
 
 def supports_device(device: str) -> bool:
@@ -34,6 +37,8 @@ def supports_device(device: str) -> bool:
 
 def prepare(model: onnx.ModelProto, device: str = "CPU", **options: Any) -> PreparedModel:
     """`options` named backends, threads and precision go to the Session. onnx's test runner adds others."""
+    if not isinstance(model, onnx.ModelProto):
+        raise InputError(f"model must be an onnx.ModelProto, not {type(model).__name__}")
     if not supports_device(device):
         raise InputError(f"device must be 'CPU', not {device!r}; choose where to compute with backends=[...]")
     chosen = {name: options[name] for name in ("backends", "threads", "precision") if name in options}
@@ -46,7 +51,7 @@ def run_model(model: onnx.ModelProto, inputs: Any, device: str = "CPU", **option
 
 def run_node(node: onnx.NodeProto, inputs: Sequence[Any], device: str = "CPU", **options: Any) -> tuple[Any, ...]:
     """Run one node on the arrays of its named inputs. The option `opset_version` defaults to the newest."""
-    feeds = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
+    feeds = _named([name for name in node.input if name], [np.asarray(value) for value in inputs])
     helper = onnx.helper
     taken = [
         helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape) for n, a in feeds.items()

@@ -19,8 +19,8 @@ def load(source: Source) -> Graph:
     path = Path(source)
     try:
         data = path.read_bytes()
-    except OSError as error:
-        raise ModelError(f"Cannot read {str(path)!r}: {error.strerror}") from None
+    except (OSError, ValueError) as error:
+        raise ModelError(f"Cannot read {str(path)!r}: {getattr(error, 'strerror', error)}") from None
     return _parse(data, repr(str(path)), path.parent)
 
 

@@ -7,7 +7,7 @@ import numpy.typing as npt
 
 from ferrule.errors import ModelError
 from ferrule.graph import dims
-from ferrule.graph.descriptor import Descriptor
+from ferrule.graph.descriptor import Condition, Descriptor
 from ferrule.graph.dims import Dim
 from ferrule.graph.graph import Graph, Layer, free_tensors
 from ferrule.graph.layers.control import ReadSizes, layer_symbols
@@ -20,6 +20,7 @@ class GraphBuilder:
     def __init__(self) -> None:
         self.inputs: dict[str, Tensor] = {}
         self.layers: list[Layer] = []
+        self.inherited: dict[Condition, str] = {}  # Conditions that must hold even if their layers are not needed.
 
     def input(
         self,
@@ -31,7 +32,7 @@ class GraphBuilder:
         """Declare an input. In `shape`, a string names a size that may vary, and None leaves one unnamed."""
         if name in self.inputs:
             raise ModelError(f"there are two inputs named {name!r}")
-        info = TensorInfo(shape, dtype, quantisation)
+        info = _numeric(TensorInfo(shape, dtype, quantisation))
         if not all(isinstance(size, int) or dims.as_symbol(size) for size in info.shape):
             raise ModelError(f"input {name!r}: each dimension must be a number or a name, not {list(info.shape)}")
         self.inputs[name] = Tensor(name, info)
@@ -39,16 +40,24 @@ class GraphBuilder:
 
     def constant(self, value: npt.ArrayLike, quantisation: Quantisation | None = None) -> Tensor:
         """A constant. The array is not copied until a Session is made."""
-        array = np.asarray(value)
-        return Tensor("constant", TensorInfo(array.shape, array.dtype, quantisation), array)
+        try:
+            array = np.asarray(value)
+        except ValueError as error:
+            raise ModelError(f"a constant must be an array: {error}") from None
+        info = _numeric(TensorInfo(array.shape, array.dtype, quantisation))
+        return Tensor("constant", info, array.astype(info.dtype, copy=False))
 
     def add(self, descriptor: Descriptor, *inputs: Tensor, name: str | None = None) -> Tensor:
         """Add a layer that has one output, and return that output."""
-        [output] = self.add_multiple(descriptor, *inputs, name=name)
-        return output
+        outputs = self.add_multiple(descriptor, *inputs, name=name)
+        if len(outputs) != 1:
+            raise ModelError(f"this {descriptor.kind} layer has {len(outputs)} outputs: use add_multiple()")
+        return outputs[0]
 
     def add_multiple(self, descriptor: Descriptor, *inputs: Tensor, name: str | None = None) -> tuple[Tensor, ...]:
         """Add a layer, and return all of its outputs."""
+        if not isinstance(descriptor, Descriptor):
+            raise ModelError(f"a layer starts with a descriptor, such as layers.Addition(), not {descriptor!r}")
         name = name or f"{descriptor.kind}_{len(self.layers)}"
         for given in inputs:
             if not isinstance(given, Tensor):
@@ -69,11 +78,21 @@ class GraphBuilder:
 
     def build(self, outputs: Mapping[str, Tensor]) -> Graph:
         """The graph that computes `outputs`, without the layers that they do not need."""
+        if not isinstance(outputs, Mapping) or not all(isinstance(tensor, Tensor) for tensor in outputs.values()):
+            raise ModelError(f"the outputs must be a dict from name to tensor, not {outputs!r}")
         layers = needed_layers(self.layers, outputs.values())
         foreign = set(free_tensors(layers, outputs.values())) - set(self.inputs.values())
         if foreign:
             raise ModelError(f"tensor {foreign.pop().name!r} comes from another builder")
-        return Graph(dict(self.inputs), dict(outputs), layers)
+        never_read = frozenset().union(*(layer_symbols(layer)[1] for layer in set(self.layers).difference(layers)))
+        inherited = {c: label for c, label in self.inherited.items() if not dims.symbols_in(c.operands) & never_read}
+        return Graph(dict(self.inputs), dict(outputs), layers, inherited)
+
+
+def _numeric(info: TensorInfo) -> TensorInfo:
+    if info.dtype.kind not in "biuf":
+        raise ModelError(f"a tensor holds booleans, integers or floats, not {info.dtype}")
+    return info
 
 
 def needed_layers(layers: list[Layer], outputs: Iterable[Tensor]) -> tuple[Layer, ...]:

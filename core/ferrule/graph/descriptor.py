@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Self, get_args
 
+import numpy as np
+
 from ferrule.errors import ModelError
 from ferrule.graph import dims
 from ferrule.graph.dims import Dim, Shape, Sizes, Symbol
@@ -116,4 +118,6 @@ class Descriptor:
 
 
 def _frozen(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
     return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value

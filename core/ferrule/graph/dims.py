@@ -14,6 +14,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from ferrule.errors import InputError
+
 UNBOUNDED = 2**31 - 1  # Exporters write this, or more, for "to the end".
 _serials = itertools.count(1)
 
@@ -243,7 +245,7 @@ def broadcast(a: Dim, b: Dim) -> Dim:
     for dim in (a, b):
         call = _as_variable(dim)
         parts.update(call.arguments if isinstance(call, _Call) and call.function is _broadcast else [dim])
-    return derived(_broadcast, *sorted(parts, key=hash))
+    return derived(_broadcast, *sorted(parts, key=hash), signed=not all(map(non_negative, parts)))
 
 
 class Sizes:
@@ -273,7 +275,11 @@ class Sizes:
     def _variable(self, variable: Symbol | _Call) -> int:
         if isinstance(variable, Symbol):
             return self.values[variable]
-        return variable.function(*self.shape(variable.arguments))
+        arguments = self.shape(variable.arguments)
+        try:
+            return variable.function(*arguments)
+        except ArithmeticError as error:
+            raise InputError(f"the size {variable} cannot be worked out from {list(arguments)}: {error}") from None
 
 
 def fixed(dims: Iterable[Dim]) -> tuple[int, ...]:

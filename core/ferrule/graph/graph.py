@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from ferrule.errors import ModelError
 from ferrule.graph.descriptor import Condition, Descriptor, Requirements
@@ -32,6 +32,8 @@ class Layer:
             result = descriptor.infer([tensor.info for tensor in inputs], require)
         except ModelError as error:
             raise ModelError(f"layer {name!r} ({descriptor.kind}): {error}") from None
+        except (TypeError, ValueError, AttributeError) as error:
+            raise ModelError(f"layer {name!r} has a parameter of the wrong type: {descriptor}") from error
         infos = result if isinstance(result, list) else [result]
         outputs = tuple(Tensor(f"{name}:{index}", info) for index, info in enumerate(infos))
         return cls(name, descriptor, tuple(inputs), outputs, tuple(require.pending))
@@ -52,24 +54,40 @@ class Layer:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph:
-    """A model: named inputs and outputs, and layers in an order in which they can run."""
+    """A model: named inputs and outputs, and layers in an order in which they can run.
+
+    `inherited` holds the conditions of layers that were rewritten or folded away, each with that layer's label.
+    """
 
     inputs: dict[str, Tensor]
     outputs: dict[str, Tensor]
     layers: tuple[Layer, ...]
+    inherited: Mapping[Condition, str] = field(default_factory=dict)
 
     @classmethod
     def numbered(cls, inputs: Sequence[Tensor], outputs: Sequence[Tensor], layers: Sequence[Layer]) -> Graph:
         """A part of a larger graph. Its inputs and outputs are named by their positions."""
-        taken, given = ({str(n): tensor for n, tensor in enumerate(tensors)} for tensors in (inputs, outputs))
-        return cls(taken, given, tuple(layers))
+        return cls(numbered(inputs), numbered(outputs), tuple(layers))
 
     def uses(self) -> Counter[Tensor]:
         """How often each tensor is read, by layers or as an output."""
         return Counter([*(tensor for layer in self.layers for tensor in layer.inputs), *self.outputs.values()])
 
+    def conditions(self) -> dict[Condition, str]:
+        """Every check on sizes that waits until the model runs, with the label of the first layer that needs it."""
+        labels = dict(self.inherited)
+        for layer in self.layers:
+            for condition in layer.conditions:
+                labels.setdefault(condition, str(layer))
+        return labels
+
     def __repr__(self) -> str:
         return f"<Graph of {len(self.layers)} layers from {list(self.inputs)} to {list(self.outputs)}>"
+
+
+def numbered(tensors: Iterable[Tensor]) -> dict[str, Tensor]:
+    """Tensors named by their positions."""
+    return {str(position): tensor for position, tensor in enumerate(tensors)}
 
 
 def free_tensors(layers: Sequence[Layer], outputs: Iterable[Tensor] = ()) -> list[Tensor]:

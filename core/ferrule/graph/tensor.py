@@ -63,13 +63,19 @@ class TensorInfo:
         dtype: npt.DTypeLike = np.float32,
         quantisation: Quantisation | None = None,
     ) -> None:
-        object.__setattr__(self, "shape", tuple(map(_dimension, shape)))
-        object.__setattr__(self, "dtype", np.dtype(dtype))
+        try:
+            element = np.dtype(dtype)
+            object.__setattr__(self, "shape", tuple(map(_dimension, shape)))
+        except TypeError as error:
+            raise ModelError(f"a tensor cannot have shape {shape!r} and type {dtype!r}: {error}") from None
+        object.__setattr__(self, "dtype", element if element.isnative else element.newbyteorder())
         object.__setattr__(self, "quantisation", quantisation)
         if quantisation:
             self._check(quantisation)
 
     def _check(self, quantisation: Quantisation) -> None:
+        if not isinstance(quantisation, Quantisation):
+            raise ModelError(f"a quantisation is Quantisation(scale, zero_point), not {quantisation!r}")
         if self.dtype.kind not in "iu":
             raise ModelError(f"only integers can be quantised, not {self.dtype}")
         limits, points = np.iinfo(self.dtype), np.array(quantisation.zero_point)

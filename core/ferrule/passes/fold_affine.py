@@ -47,12 +47,17 @@ def fold_affine(graph: Graph) -> Graph:
 def _fold(layer: Layer, new: Rewriter) -> Tensor | None:
     affine = as_affine(layer)
     source = affine and new.private_producer(affine.x, layers.Weighted)
-    if not affine or not source or source.descriptor.activation:
+    if (
+        not affine
+        or not source
+        or source.descriptor.activation
+        or isinstance(source.descriptor, layers.FusedConvolution2d)
+    ):
         return None
-    x, weights, bias, *rest = new.with_bias(source.inputs)
+    x, weights, bias = new.with_bias(source.inputs)
     channels_first = isinstance(source.descriptor, layers.OnImages) and source.descriptor.layout == "NCHW"
     along_channels = (1, 1, 1, *affine.factor.shape)[-3 if channels_first else -1]
-    if weights.value is None or bias.value is None or rest or affine.factor.size != along_channels:
+    if weights.value is None or bias.value is None or affine.factor.size != along_channels:
         return None
     factor, offset = affine.factor.ravel(), affine.offset.ravel()
     if (factor != 1).any():

@@ -18,10 +18,20 @@ class FoldingBuilder(GraphBuilder):
     def __init__(self) -> None:
         super().__init__()
         self.symbolic: dict[Tensor, Array] = {}
+        self._parts: dict[Tensor, tuple[Tensor, ...]] = {}  # The inputs of each Concat along the first axis.
 
     def known(self, tensor: Tensor) -> Array | None:
         """A tensor's values, if they are constants or expressions."""
         return tensor.value if tensor.is_constant else self.symbolic.get(tensor)
+
+    def to_sizes(self, tensor: Tensor, name: str | None = None) -> dims.Shape:
+        """An integer tensor's values as dimensions. Only the parts that are not known are read when the model runs."""
+        known = self.known(tensor)
+        if known is not None:
+            return tuple(known.ravel().tolist())
+        if tensor in self._parts:
+            return tuple(size for part in self._parts[tensor] for size in self.to_sizes(part, name))
+        return self.read_sizes(tensor, name)
 
     def from_sizes(self, values: Array, name: str | None = None) -> Tensor:
         """An int64 tensor of an object array of dimensions."""
@@ -32,10 +42,15 @@ class FoldingBuilder(GraphBuilder):
     def append(self, layer: Layer) -> tuple[Tensor, ...]:
         if isinstance(layer.descriptor, layers.WriteSizes):
             self.symbolic[layer.output] = np.array(layer.descriptor.sizes, object).reshape(layer.descriptor.shape)
+        if isinstance(layer.descriptor, layers.Concat) and layer.descriptor.axis == 0:
+            self._parts[layer.output] = layer.inputs
         values = [value for value in map(self.known, layer.inputs) if value is not None]
         if len(values) == len(layer.inputs) and self.may_fold(layer):
             constant = all(tensor.is_constant for tensor in layer.inputs)
-            folded = _fold(layer, values) if constant else self._fold_sizes(layer, values)
+            try:
+                folded = _fold(layer, values) if constant else self._fold_sizes(layer, values)
+            except (IndexError, ArithmeticError, MemoryError) as error:
+                raise ModelError(f"{layer}: {error}") from None
             if folded:
                 return (folded,)
         return super().append(layer)
@@ -65,10 +80,7 @@ class FoldingBuilder(GraphBuilder):
 
 def _fold(layer: Layer, values: Sequence[Array]) -> Tensor:
     output = layer.output
-    try:
-        value = reference.evaluate(layer.descriptor, output.info, values, [tensor.info for tensor in layer.inputs])
-    except (IndexError, ZeroDivisionError) as error:
-        raise ModelError(f"{layer}: {error}") from None
+    value = reference.evaluate(layer.descriptor, output.info, values, [tensor.info for tensor in layer.inputs])
     return Tensor(output.name, output.info, value)
 
 
@@ -76,10 +88,12 @@ class _UndecidedError(Exception):
     """The result cannot be written as dimensions."""
 
 
+def _towards_zero(a: int, b: int) -> int:
+    return a // b if (a < 0) == (b < 0) else -(-a // b)
+
+
 def _divide(a: Dim, b: Dim) -> Dim:
-    if b == 0 or not (dims.non_negative(a) and dims.non_negative(b)):
-        raise _UndecidedError
-    return a // b
+    return a // b if dims.non_negative(a) and dims.non_negative(b) else dims.derived(_towards_zero, a, b, signed=True)
 
 
 def _equal(a: Dim, b: Dim) -> bool:

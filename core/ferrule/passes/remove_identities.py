@@ -10,7 +10,7 @@ def remove_identities(graph: Graph) -> Graph:
 
 def _remove_identity(layer: Layer, new: Rewriter) -> Tensor | None:
     match layer.descriptor, layer.inputs:
-        case layers.Reshape(shape), [x] if not layer.conditions:
+        case layers.Reshape(shape), [x]:
             return new.reshape(x, shape)
         case layers.Reinterpret(quantisation), [x]:
             return new.reinterpret(x, quantisation)
@@ -18,7 +18,7 @@ def _remove_identity(layer: Layer, new: Rewriter) -> Tensor | None:
             moved = [axis for axis in order if x.shape[axis] != 1]
             return new.reshape(x, layer.output.shape) if moved == sorted(moved) else new.transpose(x, order)
         case (layers.Cast() | layers.Broadcast() | layers.Concat() | layers.Pad() | layers.DepthToSpace(), [x, *_]):
-            return x if x.info == layer.output.info and not layer.conditions else None
+            return x if x.info == layer.output.info else None
         case layers.Slice(starts, shape, steps), [x] if shape == x.shape and set(starts) <= {0} and set(steps) <= {1}:
             return x
         case layers.Resize() as resize, [x] if not resize.changed_axes(x.shape):

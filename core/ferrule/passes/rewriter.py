@@ -37,7 +37,7 @@ class Rewriter(FoldingBuilder):
         self._name = ""
 
     def apply(self, graph: Graph, rule: Rule) -> Graph:
-        self.inputs, self._uses = dict(graph.inputs), graph.uses()
+        self.inputs, self.inherited, self._uses = dict(graph.inputs), graph.conditions(), graph.uses()
         replaced: dict[Tensor, Tensor] = {}
         for original in graph.layers:
             layer = dataclasses.replace(original, inputs=tuple(replaced.get(t, t) for t in original.inputs))

@@ -1,7 +1,7 @@
 """Backends as one Session sees them, and the choice of backends."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ferrule.errors import BackendError, FerruleError, InputError
@@ -66,7 +66,7 @@ class Backend:
 def choose_plugins(names: Sequence[str] | None, graph: Graph) -> list[Plugin]:
     """The named plugins or, by default, those that volunteer for a model of this size."""
     if names is not None:
-        if isinstance(names, str) or not names or not all(isinstance(name, str) for name in names):
+        if not isinstance(names, list | tuple) or not names or not all(isinstance(name, str) for name in names):
             raise InputError(f"backends must be a list of one or more names, such as ['reference'], not {names!r}")
         return [plugin_named(name) for name in dict.fromkeys(names)]
     volunteers = [p for p in installed_plugins() if p.info.available and p.info.priority is not None]
@@ -83,4 +83,9 @@ def _estimated_work(graph: Graph) -> int:
                 sizes.values.setdefault(symbol, _TYPICAL_SIZE if axis else 1)
     computing = [layer for layer in graph.layers if not isinstance(layer.descriptor, layers.Control)]
     amounts = [layer.descriptor.work([t.info for t in layer.inputs], layer.outputs[0].info) for layer in computing]
-    return sum(sizes.of(amount) for amount in amounts if dims.symbols_in([amount]) <= sizes.values.keys())
+    total = 0
+    for amount in amounts:
+        if dims.symbols_in([amount]) <= sizes.values.keys():
+            with suppress(InputError):  # The typical sizes need not suit the model.
+                total += max(sizes.of(amount), 0)
+    return total

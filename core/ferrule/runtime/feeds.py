@@ -42,7 +42,7 @@ def _converted(name: str, value: Any, info: TensorInfo) -> Array:
         kinds = {"f": "fiu", "i": "iu", "u": "iu"}.get(info.dtype.kind, "b")
         if untyped and (array.dtype.kind in kinds or not array.size):
             array = np.array(array.tolist(), info.dtype).reshape(array.shape)
-    except (ValueError, TypeError, OverflowError) as error:
+    except Exception as error:  # An array-like object may raise anything.
         raise InputError(f"Input {name!r} must be an array of {info.dtype}: {error}") from None
     if not np.can_cast(array.dtype, info.dtype, "equiv"):
         given = f"{array.dtype}. Convert it with astype()" if isinstance(value, np.ndarray) else f"{value!r:.60}"

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -35,11 +36,7 @@ class Program:
     """Keeps no layer and no source weights."""
 
     def __init__(self, graph: Graph, backend_of: dict[Layer, Backend]) -> None:
-        self._actions: list[Action] = []
-        for stage in split_into_stages(graph):
-            self._actions += [_control(layer, backend_of) for layer in stage.controls]
-            if stage.layers:
-                self._actions.append(_PreparedStage(stage, backend_of).run)
+        self._actions = list(_actions(graph, backend_of))
         self._inputs, outputs = list(graph.inputs.values()), list(graph.outputs.values())
         controlled = [t for layer in graph.layers if isinstance(layer.descriptor, layers.Control) for t in layer.inputs]
         self._constants = {t: np.array(t.value, order="C") for t in (*controlled, *outputs) if t.is_constant}
@@ -56,39 +53,57 @@ class Program:
         return [arrays[tensor].copy() if shared else arrays[tensor] for tensor, shared in self._outputs]
 
 
-class _Conditions:
-    """The checks on sizes that some layers left for run time."""
+class _Checks:
+    """Conditions on sizes, which are tested once for each set of values."""
 
-    def __init__(self, members: Sequence[Layer]) -> None:
-        self._labels: dict[Condition, str] = {}
-        for layer in members:
-            for condition in layer.conditions:
-                self._labels.setdefault(condition, str(layer))
-        self.symbols = dims.symbols_in(condition.operands for condition in self._labels)
+    def __init__(self, labels: Mapping[Condition, str]) -> None:
+        self._symbols = tuple(dims.symbols_in(condition.operands for condition in labels))
+        self._check = lru_cache(maxsize=256)(partial(_check, labels, self._symbols))
 
-    def check(self, sizes: Sizes) -> None:
-        for condition, label in self._labels.items():
-            try:
-                failure = condition.failure(sizes)
-            except ArithmeticError as error:
-                failure = f"a size cannot be worked out: {error}"
-            if failure:
-                raise InputError(f"These inputs do not fit {label}: {failure}")
+    def run(self, run: Run) -> None:
+        self._check(*map(run.symbols.__getitem__, self._symbols))
+
+
+def _check(labels: Mapping[Condition, str], symbols: Sequence[Symbol], *values: int) -> None:
+    sizes = Sizes(dict(zip(symbols, values, strict=True)))
+    for condition, label in labels.items():
+        try:
+            failure = condition.failure(sizes)
+        except InputError as error:
+            failure = str(error)
+        if failure:
+            raise InputError(f"These inputs do not fit {label}: {failure}")
+
+
+def _take_checks(waiting: dict[Condition, str], unknown: set[Symbol]) -> list[Action]:
+    """Remove the conditions that need no unknown symbol, and give the action that tests them, if there are any."""
+    ready = {c: waiting.pop(c) for c in list(waiting) if unknown.isdisjoint(dims.symbols_in(c.operands))}
+    return [_Checks(ready).run] if ready else []
+
+
+def _actions(graph: Graph, backend_of: dict[Layer, Backend]) -> Iterator[Action]:
+    """Each condition is tested as soon as its sizes are known."""
+    waiting, unknown = graph.conditions(), {symbol for layer in graph.layers for symbol in layer_symbols(layer)[1]}
+    yield from _take_checks(waiting, unknown)
+    for stage in split_into_stages(graph):
+        for layer in stage.controls:
+            yield _control(layer, backend_of)
+            unknown -= layer_symbols(layer)[1]
+            yield from _take_checks(waiting, unknown)
+        if stage.layers:
+            yield _PreparedStage(stage, backend_of).run
 
 
 class _PreparedStage:
     def __init__(self, stage: Stage, backend_of: dict[Layer, Backend]) -> None:
-        self._conditions = _Conditions(stage.layers)
-        self._symbols = tuple(self._conditions.symbols.union(*(layer_symbols(layer)[0] for layer in stage.layers)))
+        self._symbols = tuple({symbol for layer in stage.layers for symbol in layer_symbols(layer)[0]})
         self._schedule = prepare(stage.layers, stage.outputs, backend_of)
 
     def run(self, run: Run) -> None:
         key = self, *map(run.symbols.__getitem__, self._symbols)
         binding = run.workspace.find(key)
         if binding is None:
-            sizes = Sizes(run.symbols)
-            self._conditions.check(sizes)
-            binding = Binding(self._schedule, sizes, run.workspace)
+            binding = Binding(self._schedule, Sizes(run.symbols), run.workspace)
             run.workspace.keep(key, binding)
         binding.run(run.arrays)
 
@@ -116,18 +131,18 @@ def _read_sizes(source: Tensor, sizes: dims.Shape) -> Action:
 
 def _write_sizes(target: Tensor, sizes: dims.Shape, shape: tuple[int, ...]) -> Action:
     def write(run: Run) -> None:
-        run.arrays[target] = np.array(Sizes(run.symbols).shape(sizes), np.int64).reshape(shape)
+        wrapped = [(value + 2**63) % 2**64 - 2**63 for value in Sizes(run.symbols).shape(sizes)]  # As int64 would.
+        run.arrays[target] = np.array(wrapped, np.int64).reshape(shape)
 
     return write
 
 
 class _Branch:
     def __init__(self, layer: Layer, descriptor: layers.If, backend_of: dict[Layer, Backend]) -> None:
-        self._inputs, self._outputs, self._conditions = layer.inputs, layer.outputs, _Conditions([layer])
+        self._inputs, self._outputs = layer.inputs, layer.outputs
         self._then, self._else = Program(descriptor.then_graph, backend_of), Program(descriptor.else_graph, backend_of)
 
     def run(self, run: Run) -> None:
-        self._conditions.check(Sizes(run.symbols))
         condition, *inputs = (run.arrays[tensor] for tensor in self._inputs)
         results = (self._then if condition.item() else self._else).run(inputs, run.symbols, run.workspace)
         for tensor, array in zip(self._outputs, results, strict=True):

@@ -1,15 +1,15 @@
 """Branches."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import onnx
 
 from ferrule.formats.onnx.importer import import_graph
-from ferrule.formats.onnx.node import Node, Scope, operator
-from ferrule.graph import Graph, Layer, Tensor, layers
+from ferrule.formats.onnx.node import ImportBuilder, Node, Scope, operator
+from ferrule.graph import Graph, Tensor, layers
 from ferrule.graph.builder import needed_layers
-from ferrule.graph.graph import free_tensors
-from ferrule.passes.folding import FoldingBuilder
+from ferrule.graph.graph import free_tensors, numbered
 
 
 @operator("If")
@@ -21,13 +21,15 @@ def if_(
         taken = then_branch if condition.value.item() else else_branch
         return import_graph(taken, Scope(outer.builder, outer.tensors.new_child(), outer.opset))
     branches = [_branch(graph, outer) for graph in (then_branch, else_branch)]
-    captured = dict.fromkeys(tensor for members, outputs in branches for tensor in free_tensors(members, outputs))
-    graphs = [Graph.numbered(list(captured), outputs, members) for members, outputs in branches]
+    captured = dict.fromkeys(tensor for graph in branches for tensor in graph.inputs.values())
+    graphs = [dataclasses.replace(graph, inputs=numbered(captured)) for graph in branches]
     return outer.builder.add_multiple(layers.If.between(*graphs), condition, *captured, name=node.name)
 
 
-def _branch(graph: onnx.GraphProto, outer: Scope) -> tuple[Sequence[Layer], list[Tensor]]:
-    builder = FoldingBuilder()
+def _branch(graph: onnx.GraphProto, outer: Scope) -> Graph:
+    """A graph whose inputs are the tensors that it reads from enclosing graphs."""
+    builder = ImportBuilder()
     builder.symbolic.update(outer.builder.symbolic)
     outputs = import_graph(graph, Scope(builder, outer.tensors.new_child(), outer.opset))
-    return needed_layers(builder.layers, outputs), outputs
+    builder.inputs = numbered(free_tensors(needed_layers(builder.layers, outputs), outputs))
+    return builder.build(numbered(outputs))

@@ -8,7 +8,7 @@ import numpy as np
 from ferrule.errors import UnsupportedError
 from ferrule.formats.onnx.node import Node, operator
 from ferrule.formats.onnx.protos import element_type
-from ferrule.graph import Descriptor, Tensor, layers
+from ferrule.graph import Descriptor, Tensor, dims, layers
 from ferrule.graph.layers import Activation, Addition, Comparison, Multiplication
 
 _ONE_LAYER: dict[str, Descriptor] = {
@@ -53,6 +53,26 @@ def variadic(node: Node, *inputs: Tensor) -> Tensor:
     return reduce(lambda a, b: node.add(_VARIADIC[node.op_type], a, b), inputs)
 
 
+@operator("Mean")
+def mean(node: Node, *inputs: Tensor) -> Tensor:
+    total = reduce(lambda a, b: node.add(Addition(), a, b), inputs)
+    return node.add(layers.Division(), total, node.constant(len(inputs), total.dtype))
+
+
+@operator("Mod")
+def mod(node: Node, a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
+    if a.dtype.kind == "f":
+        raise UnsupportedError("only integers are supported")
+    whole = node.add(Multiplication(), node.add(layers.Division(), a, b), b)
+    rest, zero = node.add(layers.Subtraction(), a, whole), node.constant(0, a.dtype)
+    known = map(node.scope.builder.known, (a, b))
+    if fmod or all(values is not None and all(map(dims.non_negative, values.ravel().tolist())) for values in known):
+        return rest
+    below, above = (node.add(Comparison(relation), rest, zero) for relation in ("less", "greater"))
+    wrong_sign = node.add(layers.Select(), node.add(Comparison("less"), b, zero), above, below)
+    return node.add(layers.Select(), wrong_sign, node.add(Addition(), rest, b), rest)
+
+
 @operator("LeakyRelu")
 def leaky_relu(node: Node, x: Tensor, *, alpha: float = 0.01) -> Tensor:
     return node.add(Activation("leaky_relu", alpha), x)
@@ -61,6 +81,22 @@ def leaky_relu(node: Node, x: Tensor, *, alpha: float = 0.01) -> Tensor:
 @operator("Elu")
 def elu(node: Node, x: Tensor, *, alpha: float = 1.0) -> Tensor:
     return node.add(Activation("elu", alpha), x)
+
+
+@operator("Selu")
+def selu(node: Node, x: Tensor, *, alpha: float = 1.6732632423543772, gamma: float = 1.0507009873554805) -> Tensor:
+    return node.add(Multiplication(), elu(node, x, alpha=alpha), node.constant(gamma, x.dtype))
+
+
+@operator("Swish")
+def swish(node: Node, x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    steeper = x if alpha == 1 else node.add(Multiplication(), x, node.constant(alpha, x.dtype))
+    return node.add(Multiplication(), x, node.add(Activation("sigmoid"), steeper))
+
+
+@operator("Mish")
+def mish(node: Node, x: Tensor) -> Tensor:
+    return node.add(Multiplication(), x, node.add(Activation("tanh"), node.add(Activation("softplus"), x)))
 
 
 @operator("HardSigmoid")

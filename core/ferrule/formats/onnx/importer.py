@@ -4,33 +4,41 @@ from collections import ChainMap, Counter
 from collections.abc import Iterator
 
 import onnx
+import onnx.inliner
 
 from ferrule.errors import FerruleError, ModelError, UnsupportedError
-from ferrule.formats.onnx.node import OPERATORS, Node, Scope
-from ferrule.formats.onnx.protos import attribute_value, declared_shape, element_type, to_array
+from ferrule.formats.onnx.node import OPERATORS, ImportBuilder, Node, Scope
+from ferrule.formats.onnx.protos import attribute_value, declared_shapes, element_type, to_array
 from ferrule.graph import Graph, Tensor
-from ferrule.passes.folding import FoldingBuilder
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
 _OLDEST_OPSET = 7
 
 
 def import_model(model: onnx.ModelProto) -> Graph:
+    model = _inlined(model) if model.functions else model
     _check_operators(model.graph)
     opset = next((entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS), 0)
     if opset < _OLDEST_OPSET and model.graph.node:
         raise UnsupportedError(f"The model has opset {opset}; Ferrule reads opset {_OLDEST_OPSET} and newer")
-    scope = Scope(FoldingBuilder(), ChainMap(), opset)
+    scope = Scope(ImportBuilder(), ChainMap(), opset)
     stored = {tensor.name for tensor in model.graph.initializer}
     try:
-        for value in model.graph.input:
-            if value.name not in stored:
-                shape, dtype = declared_shape(value), element_type(value.type.tensor_type.elem_type)
-                scope.tensors[value.name] = scope.builder.input(value.name, shape, dtype)
+        inputs = [value for value in model.graph.input if value.name not in stored]
+        for value, shape in zip(inputs, declared_shapes(inputs), strict=True):
+            dtype = element_type(value.type.tensor_type.elem_type)
+            scope.tensors[value.name] = scope.builder.input(value.name, shape, dtype)
         outputs = import_graph(model.graph, scope)
     except (ValueError, TypeError, KeyError) as error:
         raise ModelError(f"The model has a malformed input or initializer: {error}") from error
     return scope.builder.build({value.name: tensor for value, tensor in zip(model.graph.output, outputs, strict=True)})
+
+
+def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
+    try:
+        return onnx.inliner.inline_local_functions(model, convert_version=True)
+    except (RuntimeError, ValueError, onnx.checker.ValidationError) as error:
+        raise ModelError(f"The model's functions cannot be inlined: {error}") from None
 
 
 def import_graph(graph: onnx.GraphProto, scope: Scope) -> list[Tensor]:

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from ferrule.errors import ModelError
 from ferrule.formats.onnx.node import Node, operator
 from ferrule.graph import Dim, Tensor, dims, layers
 
@@ -116,8 +115,9 @@ def split_(
     if not counts:
         each = dims.ceil_divide(size, parts)
         counts = (*[each] * (parts - 1), size - each * (parts - 1))
-    if isinstance(size - sum(counts), int) and size != sum(counts):
-        raise ModelError(f"parts of {list(counts)} do not add up to {size}")
+    node.require(
+        lambda total, whole: total == whole, (sum(counts), size), "its parts add up to {}, but the axis has size {}"
+    )
     return [_take(node, x, {axis: (sum(counts[:index]), count, 1)}) for index, count in enumerate(counts)]
 
 
@@ -135,10 +135,15 @@ def pad(
 ) -> Tensor:
     amounts, padded = node.sizes(given or pads), node.axes(axes or range(x.rank), x.rank)
     pairs = dict(zip(padded, zip(amounts[: len(padded)], amounts[len(padded) :], strict=True), strict=True))
-    crops = {axis: (dims.maximum(-before, 0), dims.maximum(-after, 0)) for axis, (before, after) in pairs.items()}
-    x = _take(node, x, {axis: (a, x.shape[axis] - a - b, 1) for axis, (a, b) in crops.items() if (a, b) != (0, 0)})
     added = [pairs.get(axis, (0, 0)) for axis in range(x.rank)]
     descriptor = layers.Pad(tuple((dims.maximum(a, 0), dims.maximum(b, 0)) for a, b in added), mode)
     if mode != "constant":
-        return node.add(descriptor, x)
-    return node.add(descriptor, x, fill if fill and fill.info.size != 0 else node.constant(value, x.dtype))
+        return node.add(descriptor, _crop(node, x, added))
+    fill = fill if fill and fill.info.size != 0 else node.constant(value, x.dtype)
+    return _crop(node, node.add(descriptor, x, fill), added)  # One side's crop may reach into the other's padding.
+
+
+def _crop(node: Node, x: Tensor, pads: Sequence[tuple[Dim, Dim]]) -> Tensor:
+    """Remove what negative pads ask for."""
+    crops = [(dims.maximum(-before, 0), dims.maximum(-after, 0)) for before, after in pads]
+    return _take(node, x, {axis: (a, x.shape[axis] - a - b, 1) for axis, (a, b) in enumerate(crops) if a or b})

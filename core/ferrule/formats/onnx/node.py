@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from ferrule.errors import ModelError, UnsupportedError
-from ferrule.graph import Array, Descriptor, Dim, Shape, Tensor, dims, layers
+from ferrule.graph import Array, Descriptor, Dim, Layer, Requirements, Shape, Tensor, dims, layers
 from ferrule.passes.folding import FoldingBuilder
 
 Operator: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
@@ -29,11 +29,20 @@ def operator(*names: str) -> Callable[[F], F]:
     return register
 
 
+class ImportBuilder(FoldingBuilder):
+    """Keeps every layer's conditions: a layer is not needed if only its shape is read, but that shape must be valid."""
+
+    def append(self, layer: Layer) -> tuple[Tensor, ...]:
+        for condition in layer.conditions:
+            self.inherited.setdefault(condition, str(layer))
+        return super().append(layer)
+
+
 @dataclass(frozen=True)
 class Scope:
     """The graph that is being imported, and the tensors that its nodes can name."""
 
-    builder: FoldingBuilder
+    builder: ImportBuilder
     tensors: ChainMap[str, Tensor]
     opset: int
 
@@ -72,8 +81,15 @@ class Node:
         """An integer input or attribute as dimensions. Values that only a run can tell end the stage."""
         if not isinstance(value, Tensor):
             return tuple(value)
-        known = self.scope.builder.known(value)
-        return self.scope.builder.read_sizes(value, self.name) if known is None else tuple(known.ravel().tolist())
+        if value.dtype.kind not in "iu":
+            raise ModelError(f"sizes must be integers, not {value.dtype}")
+        return self.scope.builder.to_sizes(value, self.name)
+
+    def require(self, test: Callable[..., bool], operands: Shape, complaint: str) -> None:
+        """Add a condition on sizes that none of the node's layers has."""
+        require = Requirements()
+        require.sizes(test, operands, complaint)
+        self.scope.builder.inherited.update(dict.fromkeys(require.pending, f"node {self.name!r} ({self.op_type})"))
 
     def value(self, tensor: Tensor, what: str) -> Array:
         """The values of an input that has to be constant."""

@@ -1,5 +1,6 @@
 """ONNX's types, tensors and attributes as Python values."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ferrule.errors import ModelError, UnsupportedError
-from ferrule.graph import Array
+from ferrule.graph import Array, Dim, Shape, dims
 
 
 def element_type(code: int) -> np.dtype[Any]:
@@ -32,14 +33,19 @@ def attribute_value(attribute: onnx.AttributeProto) -> Any:
     return value.decode() if isinstance(value, bytes) else value
 
 
-def declared_shape(value: onnx.ValueInfoProto) -> list[int | str | None]:
-    """An input's shape for the builder. Exporters also write -1 and "?" for sizes that have no name."""
-    if not value.type.tensor_type.HasField("shape"):
-        raise UnsupportedError(f"input {value.name!r} is not declared as a tensor of known rank")
+def declared_shapes(inputs: Sequence[onnx.ValueInfoProto]) -> list[Shape]:
+    """The inputs' shapes. Exporters give one name to sizes that may differ, so each open size is its own symbol."""
+    seen = set()
 
-    def size(dim: onnx.TensorShapeProto.Dimension) -> int | str | None:
-        if dim.HasField("dim_value"):
-            return dim.dim_value if dim.dim_value >= 0 else None
-        return None if dim.dim_param in ("", "?", "-1", "None") else dim.dim_param
+    def size(dim: onnx.TensorShapeProto.Dimension) -> Dim:
+        if dim.HasField("dim_value") and dim.dim_value >= 0:
+            return dim.dim_value
+        name = str(dim.dim_param or "?")
+        symbol = dims.fresh(name) if name in seen else dims.named(name)
+        seen.add(name)
+        return symbol
 
-    return [size(dim) for dim in value.type.tensor_type.shape.dim]
+    for value in inputs:
+        if not value.type.tensor_type.HasField("shape"):
+            raise UnsupportedError(f"input {value.name!r} is not declared as a tensor of known rank")
+    return [tuple(map(size, value.type.tensor_type.shape.dim)) for value in inputs]

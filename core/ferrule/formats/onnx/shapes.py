@@ -35,6 +35,11 @@ def size_(node: Node, x: Tensor) -> Tensor:
     return node.from_sizes(x.info.size)
 
 
+def _is_read(size: Dim) -> bool:
+    """Whether a size comes from a tensor's values, and so may turn out to be Reshape's 0 or -1."""
+    return not dims.non_negative(size) and any(symbol.signed for symbol in dims.symbols_in([size]))
+
+
 def _or_if_zero(size: int, other: int) -> int:
     return size or other
 
@@ -50,19 +55,20 @@ def reshape(node: Node, x: Tensor, target: Tensor, *, allowzero: int = 0) -> Ten
     for axis, (size, kept) in enumerate(zip(shape, () if allowzero else x.shape, strict=False)):
         if size == 0:
             shape[axis] = kept
-        elif not isinstance(size, int) and not dims.non_negative(size):
+        elif size != kept and _is_read(size):
             shape[axis] = dims.derived(_or_if_zero, size, kept, signed=True)
     if -1 in shape:
         axis = shape.index(-1)
         shape[axis] = x.info.size // dims.product(shape[:axis] + shape[axis + 1 :])
-    elif not all(map(dims.non_negative, shape)):
+    elif any(map(_is_read, shape)):
         total, product = x.info.size, dims.product(shape)
-        shape = [s if dims.non_negative(s) else dims.derived(_fill_in, s, total, product, signed=True) for s in shape]
+        shape = [dims.derived(_fill_in, s, total, product, signed=True) if _is_read(s) else s for s in shape]
     return node.reshape(x, shape)
 
 
 @operator("Flatten")
 def flatten(node: Node, x: Tensor, *, axis: int = 1) -> Tensor:
+    axis = axis if axis == x.rank else node.axis(axis, x.rank)
     return node.reshape(x, (dims.product(x.shape[:axis]), dims.product(x.shape[axis:])))
 
 
@@ -96,6 +102,7 @@ def range_(node: Node, start: Tensor, limit: Tensor, delta: Tensor, *, stash_typ
         count = dims.maximum(count, 0)
     else:
         [first], [end], [step] = node.sizes(start), node.sizes(limit), node.sizes(delta)
+        node.require(bool, (step,), "its step is {}")
         count = dims.maximum(end - first, 0) if step == 1 else dims.derived(_range_length, first, end, step)
     offsets = node.add(layers.Multiplication(), node.cast(node.add(layers.Iota(count)), start.dtype), delta)
     return node.reshape(node.add(layers.Addition(), offsets, start), [count])

@@ -1,7 +1,7 @@
 """Convolution and pooling. One-dimensional forms become images of height 1."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -132,12 +132,14 @@ def average_pool(node: Node, x: Tensor, **attributes: Any) -> Tensor:
 
 @operator("GlobalAveragePool", "GlobalMaxPool")
 def global_pool(node: Node, x: Tensor) -> Tensor:
-    return _global_pool(node, x, "max" if node.op_type == "GlobalMaxPool" else "average")
+    pooling = layers.Pooling2d("max" if node.op_type == "GlobalMaxPool" else "average")
+    return _globally(node, x, lambda image: node.add(pooling, image))
 
 
-def _global_pool(node: Node, x: Tensor, mode: PoolMode) -> Tensor:
+def _globally(node: Node, x: Tensor, pool: Callable[[Tensor], Tensor]) -> Tensor:
+    """Pool over any number of spatial axes."""
     image = x if x.rank == 4 else node.reshape(x, (*x.shape[:2], 1, dims.product(x.shape[2:])))
-    return node.reshape(node.add(layers.Pooling2d(mode), image), (*x.shape[:2], *[1] * (x.rank - 2)))
+    return node.reshape(pool(image), (*x.shape[:2], *[1] * (x.rank - 2)))
 
 
 @operator("LpPool")
@@ -157,7 +159,7 @@ def lp_pool(node: Node, x: Tensor, *, p: int = 2, kernel_shape: Sequence[int], *
 
 @operator("GlobalLpPool")
 def global_lp_pool(node: Node, x: Tensor, *, p: int = 2) -> Tensor:
-    return _norm(node, x, p, dims.product(x.shape[2:]), layers.Pooling2d("l2"))
+    return _globally(node, x, lambda image: _norm(node, image, p, dims.product(x.shape[2:]), layers.Pooling2d("l2")))
 
 
 def _norm(node: Node, x: Tensor, p: int, pixels: Dim, pooling: layers.Pooling2d) -> Tensor:
@@ -171,5 +173,5 @@ def _norm(node: Node, x: Tensor, p: int, pixels: Dim, pooling: layers.Pooling2d)
     else:
         powers = power(node.add(layers.Activation("abs"), x), p)
         means = power(_on_image(node, dataclasses.replace(pooling, mode="average"), powers), 1 / p)
-    factor = power(node.cast(node.from_sizes(pixels), np.float32), 1 / p)
+    factor = power(node.cast(node.from_sizes(pixels), np.promote_types(x.dtype, np.float32)), 1 / p)
     return node.add(layers.Multiplication(), means, node.cast(factor, x.dtype))

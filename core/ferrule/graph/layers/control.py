@@ -109,5 +109,6 @@ def layer_symbols(layer: Layer) -> tuple[frozenset[Symbol], frozenset[Symbol]]:
 
 def _outer_symbols(graph: Graph) -> frozenset[Symbol]:
     used = dims.symbols_in(tensor.shape for tensor in (*graph.inputs.values(), *graph.outputs.values()))
+    used |= dims.symbols_in(condition.operands for condition in graph.inherited)
     pairs = [layer_symbols(layer) for layer in graph.layers]
     return used.union(*(needs for needs, _ in pairs)).difference(*(defined for _, defined in pairs))

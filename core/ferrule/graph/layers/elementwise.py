@@ -173,6 +173,7 @@ class Quantize(Elementwise):
 
     def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
         require.that(inputs[0].dtype.kind == "f", f"only floats can be quantised, not {inputs[0]}")
+        require.that(self.quantisation, "it needs a quantisation")
         return TensorInfo(inputs[0].shape, self.dtype, self.quantisation)
 
     def permuted(self, order: Sequence[int]) -> Descriptor | None:
@@ -187,6 +188,7 @@ class Dequantize(Elementwise):
 
     def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
         require.that(inputs[0].quantisation, f"its input, {inputs[0]}, is not quantised")
+        require.that(np.dtype(self.dtype).kind == "f", f"real values are floats, not {np.dtype(self.dtype)}")
         return TensorInfo(inputs[0].shape, self.dtype)
 
 

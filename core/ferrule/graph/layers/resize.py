@@ -37,6 +37,7 @@ class Resize(Descriptor):
         require.choice("nearest", self.nearest, Nearest)
         require.that(len(self.shape) == len(self.scales or self.shape) == x.rank, f"it needs {x.rank} sizes")
         require.that(x.dtype.kind == "f" or self.interpolation == "nearest", f"it cannot interpolate {x}")
+        require.that(all(scale > 0 for scale in self.scales or ()), f"scales must be positive, not {self.scales}")
         for axis in self.changed_axes(x.shape):
             require.at_least(x.shape[axis], 1, "an axis of size {} cannot be resized: it needs at least {}")
             require.at_least(self.shape[axis], 0, "a size is {}, and must be at least {}")

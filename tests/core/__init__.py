@@ -1,0 +1,1 @@
+"""The core, with no backend but the reference and those that the tests make."""
