@@ -42,8 +42,9 @@ struct axis {
 struct convolution {
     struct axis y, x;
     long images, channels, filters, groups;
-    long panel_width; /* Weights are packed as [group][panel][y][x][channel][panel_width]. */
+    long panel_width, fold; /* Weights are packed as [group][panel][y][x][channel / fold][panel_width][fold]. */
     long filter_block;
+    int streams; /* The tensors are too large for the cache, so they are worth prefetching. */
     struct epilogue epilogue;
 };
 
@@ -66,7 +67,7 @@ struct pooling {
     long channels;
     enum operation operation;
     const float *row_factors, *column_factors; /* Their product turns a window's sum into its mean. */
-    long row_length; /* Of the padded rows in scratch. */
+    long padded_length, row_stride; /* Of the rows in scratch. */
 };
 
 struct quantised_pooling {

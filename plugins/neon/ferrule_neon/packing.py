@@ -6,6 +6,7 @@ Packing is written as layers. For constant weights they are folded at once; for 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,26 +22,40 @@ _FEWEST_WINOGRAD_CHANNELS = 8
 _MOST_TRANSFORMED_WEIGHTS = 256 * 256  # Channels x filters. Larger layers transform their weights in registers.
 
 
+class Panel(NamedTuple):
+    """How many filters are packed side by side, and over how many lanes each is folded (see product.h)."""
+
+    width: int
+    fold: int = 1
+
+
 @dataclass(frozen=True)
-class PackedConvolution(Descriptor):
-    """An NHWC convolution. Inputs: data, packed weights, bias, then any residual, then any `transformed` weights."""
+class Packed(Descriptor):
+    """Stands for a layer whose inputs no longer have their usual shapes."""
 
-    arity = (3, 5)
-    convolution: layers.Convolution2d
-    weights: TensorInfo  # As they were before packing.
+    arity = (2, 5)
     result: TensorInfo
-    panel_width: int
-    depthwise: bool
-    winograd: bool
-    transformed: bool
-    wide_sums: bool
-
-    @property
-    def kind(self) -> str:
-        return "Convolution2d"
 
     def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
         return self.result
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackedConvolution(Packed):
+    """An NHWC convolution. Inputs: data, packed weights, bias, then any residual, then any `transformed` weights."""
+
+    convolution: layers.Convolution2d
+    weights: TensorInfo  # As they were before packing.
+    panel_width: int
+    fold: int
+    depthwise: bool = False
+    winograd: bool = False
+    transformed: bool = False
+    wide_sums: bool = False
+
+
+class PaddedMatMul(Packed):
+    """A BatchMatMul whose right matrix has its rows padded to whole vectors."""
 
 
 def pack_weights(graph: Graph, machine: Machine) -> Graph:
@@ -60,16 +75,31 @@ def _pack_convolution(convolution: layers.Convolution2d, layer: Layer, new: Rewr
     filters, *kernel, depth = dims.fixed(weights.shape)
     quantised, groups = bool(x.info.quantisation), convolution.groups
     depthwise = depth == 1 and filters == groups
-    width = round_up(filters, machine.lanes) if depthwise else _panel_width(filters // groups, quantised, machine)
-    packed = _panels(_centred(weights, new) if quantised else weights, 1 if depthwise else groups, width, new)
     plain = (kernel, convolution.strides, convolution.dilations, groups) == ([3, 3], (1, 1), (1, 1), 1)
     winograd = plain and not quantised and depth >= _FEWEST_WINOGRAD_CHANNELS
-    transformed = False
-    if winograd and weights.value is not None and depth * filters <= _MOST_TRANSFORMED_WEIGHTS:
-        rest.append(_panels(new.constant(transformed_weights(weights.value)), 1, width, new))
-        transformed = True
-    flags = depthwise, winograd, transformed, quantised and _needs_wide_sums(*layer.inputs)
-    return new.add(PackedConvolution(convolution, weights.info, layer.output.info, width, *flags), x, packed, *rest)
+    transformed = winograd and weights.is_constant and depth * filters <= _MOST_TRANSFORMED_WEIGHTS
+    if depthwise:
+        groups, panel = 1, Panel(round_up(filters, machine.lanes))
+    elif quantised:
+        panel = Panel(_INTEGER_VECTORS * machine.lanes)
+    elif winograd and not transformed:
+        panel = Panel(machine.lanes)  # The lean kernel takes one vector of filters at a time.
+    else:
+        panel = _float_panel(filters // groups, depth, machine)
+    if transformed:
+        rest.append(_panels(new.constant(transformed_weights(np.asarray(weights.value))), 1, panel, new))
+    descriptor = PackedConvolution(
+        layer.output.info,
+        convolution=convolution,
+        weights=weights.info,
+        panel_width=panel.width,
+        fold=panel.fold,
+        depthwise=depthwise,
+        winograd=winograd,
+        transformed=transformed,
+        wide_sums=quantised and _needs_wide_sums(*layer.inputs),
+    )
+    return new.add(descriptor, x, _panels(_centred(weights, new) if quantised else weights, groups, panel, new), *rest)
 
 
 def _needs_wide_sums(x: Tensor, weights: Tensor, bias: Tensor) -> bool:
@@ -77,12 +107,16 @@ def _needs_wide_sums(x: Tensor, weights: Tensor, bias: Tensor) -> bool:
     return bias.value is None or bool(products + np.abs(bias.value, dtype=np.float64).max(initial=0) >= 2**31)
 
 
-def _panel_width(filters: int, quantised: bool, machine: Machine) -> int:
-    """The fewest panels, about equally full."""
-    if quantised:
-        return _INTEGER_VECTORS * machine.lanes
-    vectors = max(1, divide_up(filters, machine.lanes))
-    return divide_up(vectors, divide_up(vectors, machine.kernels.panel_vectors)) * machine.lanes
+def _float_panel(filters: int, depth: int, machine: Machine) -> Panel:
+    """One folded panel if that leaves fewer lanes idle; else the fewest panels, about equally full."""
+    lanes, most = machine.lanes, machine.kernels.panel_vectors
+    vectors = max(1, divide_up(filters, lanes))
+    best = Panel(divide_up(vectors, divide_up(vectors, most)) * lanes)
+    for fold in (2, 4):
+        folded = divide_up(filters * fold, lanes)
+        if depth % fold == 0 and 0 < folded <= most and folded * lanes // fold < best.width:
+            best = Panel(folded * lanes // fold, fold)
+    return best
 
 
 def _centred(weights: Tensor, new: Rewriter) -> Tensor:
@@ -91,12 +125,13 @@ def _centred(weights: Tensor, new: Rewriter) -> Tensor:
     return new.add(layers.Subtraction(), new.add(layers.Cast(np.int32), new.reinterpret(weights, None)), zero_points)
 
 
-def _panels(weights: Tensor, groups: int, width: int, new: Rewriter) -> Tensor:
-    """[filters, ...] weights as [group, panel, ..., width], with zeros to fill each group's last panel."""
+def _panels(weights: Tensor, groups: int, panel: Panel, new: Rewriter) -> Tensor:
+    """[filters, ...] weights as [group, panel, ... / fold, width, fold], with zeros to fill each group's last panel."""
     filters, size = weights.shape[0] // groups, dims.product(weights.shape[1:])
-    panels = dims.ceil_divide(filters, width)
-    grouped = _pad_with_zeros(new.reshape(weights, (groups, filters, size)), 1, panels * width, new)
-    return new.transpose(new.reshape(grouped, (groups, panels, width, size)), (0, 1, 3, 2))
+    panels = dims.ceil_divide(filters, panel.width)
+    grouped = _pad_with_zeros(new.reshape(weights, (groups, filters, size)), 1, panels * panel.width, new)
+    split = new.reshape(grouped, (groups, panels, panel.width, size // panel.fold, panel.fold))
+    return new.transpose(split, (0, 1, 3, 2, 4))
 
 
 def _pad_with_zeros(x: Tensor, axis: int, size: dims.Dim, new: Rewriter) -> Tensor:
@@ -104,21 +139,6 @@ def _pad_with_zeros(x: Tensor, axis: int, size: dims.Dim, new: Rewriter) -> Tens
         return x
     pads = tuple((0, size - present if index == axis else 0) for index, present in enumerate(x.shape))
     return new.add(layers.Pad(pads), x, new.constant(np.zeros((), x.dtype)))
-
-
-@dataclass(frozen=True)
-class PaddedMatMul(Descriptor):
-    """A BatchMatMul whose right matrix has its rows padded to whole vectors."""
-
-    arity = (2, 2)
-    result: TensorInfo
-
-    @property
-    def kind(self) -> str:
-        return "BatchMatMul"
-
-    def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
-        return self.result
 
 
 def _pad_right_matrix(layer: Layer, new: Rewriter, lanes: int) -> Tensor:

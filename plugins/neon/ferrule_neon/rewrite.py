@@ -1,8 +1,9 @@
 """Turns a subgraph into the layers that have kernels."""
 
 import dataclasses
+from functools import partial
 
-from ferrule.graph import Graph, Layer, Tensor, layers
+from ferrule.graph import Graph, Layer, Tensor, dims, layers
 from ferrule.graph.layers.image import TO_NCHW, TO_NHWC
 from ferrule.passes import Rewriter, lower, rewrite
 from ferrule_neon.machine import Machine
@@ -11,7 +12,7 @@ from ferrule_neon.packing import pack_weights
 
 def rewrite_subgraph(graph: Graph, machine: Machine) -> Graph:
     graph = rewrite(lower(rewrite(graph, _pool_integers_channels_last)), _take_adjacent_axes)
-    return pack_weights(graph, machine)
+    return pack_weights(rewrite(graph, partial(_separate_activation, machine.lanes)), machine)
 
 
 def _pool_integers_channels_last(layer: Layer, new: Rewriter) -> Tensor | None:
@@ -21,6 +22,16 @@ def _pool_integers_channels_last(layer: Layer, new: Rewriter) -> Tensor | None:
         return None
     pooled = new.add(dataclasses.replace(pooling, layout="NHWC"), new.transpose(layer.inputs[0], TO_NHWC))
     return new.transpose(pooled, TO_NCHW)
+
+
+def _separate_activation(lanes: int, layer: Layer, new: Rewriter) -> Tensor | None:
+    """With very few filters most lanes are idle, so a costly function is cheaper in a pass of its own."""
+    fused = layer.descriptor
+    if not isinstance(fused, layers.FusedConvolution2d) or not fused.activation or fused.activation.bounds:
+        return None
+    if (fused.scale, fused.shift) != (1, 0) or dims.fixed(layer.inputs[1].shape)[0] > lanes // 2:
+        return None
+    return new.add(fused.activation, new.add(dataclasses.replace(fused, activation=None), *layer.inputs))
 
 
 def _take_adjacent_axes(layer: Layer, new: Rewriter) -> Tensor | None:

@@ -9,6 +9,13 @@ INLINE long greater(long a, long b) { return a > b ? a : b; }
 INLINE long divide_up(long a, long b) { return (a + b - 1) / b; }
 INLINE long round_up(long a, long b) { return divide_up(a, b) * b; }
 
+/* Advances a pointer where the compiler cannot see it, which stops it from keeping every address of an unrolled loop. */
+#define ADVANCE(pointer, step) \
+    do { \
+        pointer += step; \
+        __asm__("" : "+r"(pointer)); \
+    } while (0)
+
 /* A unit's number has one digit for each axis. These take off the lowest. */
 INLINE long take_index(long *unit, long size) {
     long index = *unit % size;

@@ -75,21 +75,38 @@ static void find_windows(struct product *p, const struct convolution *c, const s
     p->depth = one_run ? c->x.kernel * depth : depth;
 }
 
-/* Tensors: output, input, packed weights, bias, residual or NULL. Scratch: two longs for each pixel, and the patch. */
+/* The input that the next band of blocks brings in lies in one piece. Each block prefetches its share. */
+static struct span input_ahead(const struct convolution *c, const struct convolution_block *block) {
+    long rows = block->y.count * c->y.stride, column = c->x.stride * c->channels;
+    if (c->y.output == 1)
+        return (struct span){(block->image * c->x.output + block->x.first + block->x.count) * column, block->x.count * column};
+    struct span reach = window_reach(&c->y, block->y);
+    long next_row = block->image * c->y.input + reach.first + reach.count;
+    return (struct span){next_row * c->x.input * c->channels + block->x.first * rows * column, block->x.count * rows * column};
+}
+
+/* Tensors: output, input, packed weights, bias, residual or NULL.
+ * Scratch: two longs for each pixel, and the patch. */
 static void convolution(const void *parameters, void *const *tensors, long unit, void *scratch) {
     const struct convolution *c = parameters;
     struct convolution_block block = convolution_block(c, unit);
-    struct product p = {.weight_stride = c->panel_width, .epilogue = &c->epilogue};
+    struct product p = {.weight_stride = c->panel_width, .fold = c->fold, .epilogue = &c->epilogue};
     find_windows(&p, c, &block, tensors[1], scratch);
     long end = block.filters.first + block.filters.count, panel_size = panel_offset(c, 0, c->panel_width);
+    long pixels = block.y.count * block.x.count, group_filters = c->filters / c->groups;
     p.weights = (const float *)tensors[2] + panel_offset(c, block.group, block.filters.first);
+    struct span ahead = input_ahead(c, &block);
+    p.ahead = (const char *)((const float *)tensors[1] + ahead.first);
+    p.cold_rows = c->streams ? pixels : 0;
     for (long filter = block.filters.first; filter < end; filter += c->panel_width, p.weights += panel_size) {
-        long channel = block.group * (c->filters / c->groups) + filter;
+        long channel = block.group * group_filters + filter;
         p.output = (float *)tensors[0] + channel;
         p.bias = (const float *)tensors[3] + channel;
         p.residual = tensors[4] ? (const float *)tensors[4] + channel : NULL;
         p.columns = lesser(c->panel_width, end - filter);
-        p.ahead = (const char *)(p.weights + panel_size);
-        multiply(&p, plan_product(&p, block.y.count * block.x.count, panel_size));
+        if (!c->streams)
+            p.ahead = (const char *)(p.weights + panel_size);
+        long floats_ahead = c->streams ? ahead.count / divide_up(block.filters.count, c->panel_width) : panel_size;
+        multiply(&p, plan_product(&p, pixels, floats_ahead));
     }
 }

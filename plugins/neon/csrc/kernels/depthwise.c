@@ -21,7 +21,7 @@ INLINE void add_taps(vec *sums, const int width, const int stride, const int at_
                 if ((i - tap) / stride < DEPTHWISE_PIXELS)
                     sums[(i - tap) / stride] = vec_fma(x, taps[tap], sums[(i - tap) / stride]);
         }
-        row += column_step * c->channels;
+        ADVANCE(row, column_step * c->channels);
     }
 }
 
@@ -49,12 +49,23 @@ INLINE void depthwise_vector(const int width, const int stride, const int at_edg
             vec_store_part(tile->output + i * c->channels + channel, sums[i], lanes);
 }
 
+/* Fetches what the tile below this one reads first, and writes. */
+INLINE void prefetch_next_row(const struct convolution *c, const struct depthwise_tile *tile) {
+    for (long y = 0; y < c->y.stride; y++) {
+        const float *row = tile->input + (c->y.kernel + y) * c->x.input * c->channels;
+        prefetch_floats(row, DEPTHWISE_PIXELS * c->x.stride * c->channels);
+    }
+    prefetch_floats(tile->output + c->x.output * c->channels, DEPTHWISE_PIXELS * c->channels);
+}
+
 INLINE void depthwise_row(const int width, const int stride, const struct convolution *parameters,
                           struct depthwise_tile tile, struct span columns) {
     const struct convolution c = *parameters; /* A copy, which stores cannot alias. */
     for (long x = columns.first; x < columns.first + columns.count; x += DEPTHWISE_PIXELS) {
         struct span reach = window_reach(&c.x, (struct span){x, DEPTHWISE_PIXELS});
         tile.column = reach.first, tile.pixels = lesser(DEPTHWISE_PIXELS, columns.first + columns.count - x);
+        if (c.streams)
+            prefetch_next_row(&c, &tile);
         long channel = 0;
         if (tile.pixels == DEPTHWISE_PIXELS && reach.first >= 0 && reach.first + reach.count <= c.x.input)
             for (; channel + LANES <= c.channels; channel += LANES)

@@ -1,79 +1,100 @@
 /* Float pooling in two passes: down the columns into padded rows of scratch, then along those rows.
  * NCHW planes come as images of one channel, and then the lanes are neighbouring pixels. */
 
-INLINE vec pool_vector(const int operation, const float *from, long taps, long step, long lanes) {
-    vec total = vec_splat(neutral(operation));
-    for (long tap = 0; tap < taps; tap++)
-        total = vec_operate(operation, total, vec_load_part(from + tap * step, lanes));
-    return total;
+enum { POOL_VECTORS = 4 };
+
+/* Vector number `index` of the floats that lie `stride` apart. A stride of 0 stands for any other, `far`. */
+INLINE vec load_spaced(const float *from, const int stride, long far, int index, long lanes) {
+    if (stride == 2)
+        return vec_even(vec_load(from + 2 * index * LANES), vec_load(from + (2 * index + 1) * LANES));
+    if (stride == 1)
+        return vec_load_part(from + index * LANES, lanes);
+    vec values = vec_splat(0);
+    for (long lane = 0; lane < lanes; lane++)
+        values[lane] = from[(index * LANES + lane) * far];
+    return values;
+}
+
+/* One pass over a run: each result combines `taps` floats that lie `step` apart. */
+struct pool_run {
+    float *output;
+    const float *input;
+    long count, taps, step, stride;
+    const float *factors; /* One for each result, or NULL. */
+    float factor;
+};
+
+/* The first pass of L2 pooling adds squares, and its second takes the root. */
+INLINE void pool_vectors(const int operation, const int last, const int stride, const int vectors,
+                         const struct pool_run *run, long first, long lanes) {
+    const int combine = last && operation == ADD_SQUARES ? ADD : operation;
+    const float *from = run->input + first * run->stride;
+    vec totals[POOL_VECTORS];
+    UNROLL for (int v = 0; v < vectors; v++) {
+        totals[v] = load_spaced(from, stride, run->stride, v, lanes);
+        if (combine == ADD_SQUARES)
+            totals[v] *= totals[v];
+    }
+    for (long tap = 1; tap < run->taps; tap++)
+        UNROLL for (int v = 0; v < vectors; v++)
+            totals[v] = vec_operate(combine, totals[v], load_spaced(from + tap * run->step, stride, run->stride, v, lanes));
+    UNROLL for (int v = 0; v < vectors; v++) {
+        if (last && operation != MAXIMUM)
+            totals[v] *= run->factors ? vec_load_part(run->factors + first + v * LANES, lanes) * run->factor : vec_splat(run->factor);
+        if (last && operation == ADD_SQUARES)
+            totals[v] = vec_sqrt(totals[v]);
+        vec_store_part(run->output + first + v * LANES, totals[v], lanes);
+    }
+}
+
+INLINE void pool_run(const int operation, const int last, const int stride, struct pool_run run) {
+    long i = 0;
+    for (; i + POOL_VECTORS * LANES <= run.count; i += POOL_VECTORS * LANES)
+        pool_vectors(operation, last, stride, POOL_VECTORS, &run, i, LANES);
+    for (; i < run.count; i += LANES)
+        pool_vectors(operation, last, stride, 1, &run, i, lesser(LANES, run.count - i));
 }
 
 INLINE void pool_down(const int operation, float *row, const float *image, long y, const struct pooling *p) {
     struct span taps = taps_inside(&p->y, y);
-    long length = p->x.input * p->channels, before = p->x.pad * p->channels, step = p->y.dilation * length, i = 0;
+    long length = p->x.input * p->channels, before = p->x.pad * p->channels, filled = taps.count ? length : 0;
     const float *top = image + tap_position(&p->y, y, taps.first) * length;
     fill_floats(row, neutral(operation), before);
-    for (; i + LANES <= length; i += LANES)
-        vec_store(row + before + i, pool_vector(operation, top + i, taps.count, step, LANES));
-    if (i < length)
-        vec_store(row + before + i, pool_vector(operation, top + i, taps.count, step, length - i));
-    fill_floats(row + before + length, neutral(operation), p->row_length - before - length);
+    pool_run(operation, false, 1, (struct pool_run){row + before, top, filled, taps.count, p->y.dilation * length, 1});
+    fill_floats(row + before + filled, neutral(operation), p->padded_length - before - filled);
 }
 
-INLINE vec pool_result(const int operation, vec total, vec factor) {
-    return operation == MAXIMUM ? total : operation == ADD ? total * factor : vec_sqrt(total * factor);
-}
-
-INLINE vec load_strided(const float *from, long stride, long lanes) {
-    if (stride <= 2)
-        return stride == 1 ? vec_load(from) : vec_even(vec_load(from), vec_load(from + LANES));
-    vec values = vec_splat(0);
-    for (long lane = 0; lane < lanes; lane++)
-        values[lane] = from[lane * stride];
-    return values;
-}
-
-INLINE void pool_along_plane(const int operation, float *output, const float *row, long y, const struct pooling *p) {
-    const struct axis axis = p->x;
-    for (long x = 0; x < axis.output; x += LANES) {
-        long lanes = lesser(LANES, axis.output - x);
-        const float *window = row + x * axis.stride;
-        vec total = load_strided(window, axis.stride, lanes);
-        for (long tap = 1; tap < axis.kernel; tap++) {
-            vec values = load_strided(window + tap * axis.dilation, axis.stride, lanes);
-            total = vec_operate(operation == MAXIMUM ? MAXIMUM : ADD, total, values);
+INLINE void pool_along(const int operation, float *output, const float *row, long y, const struct pooling *p) {
+    struct pool_run run = {output, row, p->channels, p->x.kernel, p->x.dilation * p->channels, 1, NULL, p->row_factors[y]};
+    if (p->channels > 1) {
+        for (long x = 0; x < p->x.output; x++, run.output += p->channels, run.input += p->x.stride * p->channels) {
+            run.factor = p->row_factors[y] * p->column_factors[x];
+            pool_run(operation, true, 1, run);
         }
-        vec factors = vec_load_part(p->column_factors + x, lanes) * p->row_factors[y];
-        vec_store_part(output + x, pool_result(operation, total, factors), lanes);
+        return;
     }
-}
-
-INLINE void pool_along_pixels(const int operation, float *output, const float *row, long y, const struct pooling *p) {
-    const struct axis axis = p->x;
-    for (long x = 0, channels = p->channels; x < axis.output; x++, row += axis.stride * channels, output += channels) {
-        vec factor = vec_splat(p->column_factors[x] * p->row_factors[y]);
-        for (long i = 0; i < channels; i += LANES) {
-            vec total = pool_vector(operation == MAXIMUM ? MAXIMUM : ADD, row + i, axis.kernel, axis.dilation * channels, LANES);
-            vec_store_part(output + i, pool_result(operation, total, factor), lesser(LANES, channels - i));
-        }
-    }
+    run.count = p->x.output, run.stride = p->x.stride, run.factors = p->column_factors;
+    if (run.stride == 1)
+        pool_run(operation, true, 1, run);
+    else if (run.stride == 2)
+        pool_run(operation, true, 2, run);
+    else
+        pool_run(operation, true, 0, run);
 }
 
 INLINE void pool_rows(const int operation, const struct pooling *p, void *const *tensors, long unit, float *scratch) {
     struct span rows = take_block(&unit, p->y.output, p->y.block);
     const float *image = (const float *)tensors[1] + unit * p->y.input * p->x.input * p->channels;
+    long length = p->x.output * p->channels;
+    float *output = (float *)tensors[0] + (unit * p->y.output + rows.first) * length;
+    scratch += -p->x.pad * p->channels & (LANES - 1); /* Aligns the first pass's stores. */
     for (long i = 0; i < rows.count; i++)
-        pool_down(operation, scratch + i * p->row_length, image, rows.first + i, p);
-    for (long i = 0; i < rows.count; i++) {
-        float *output = (float *)tensors[0] + (unit * p->y.output + rows.first + i) * p->x.output * p->channels;
-        if (p->channels == 1)
-            pool_along_plane(operation, output, scratch + i * p->row_length, rows.first + i, p);
-        else
-            pool_along_pixels(operation, output, scratch + i * p->row_length, rows.first + i, p);
-    }
+        pool_down(operation, scratch + i * p->row_stride, image, rows.first + i, p);
+    for (long i = 0; i < rows.count; i++)
+        pool_along(operation, output + i * length, scratch + i * p->row_stride, rows.first + i, p);
 }
 
-/* Tensors: output, input. Scratch: a block of rows, each with two vectors to spare after its last window. */
+/* Tensors: output, input. Scratch: a block of padded rows, and three vectors to spare. */
 static void pooling(const void *parameters, void *const *tensors, long unit, void *scratch) {
     const struct pooling p = *(const struct pooling *)parameters;
     switch (p.operation) {

@@ -1,6 +1,9 @@
-/* The register tiles behind every float matrix product: rows of scalars times a panel of weight vectors. */
+/* The register tiles behind every float matrix product: rows of scalars times a panel of weight vectors.
+ *
+ * Where the columns would leave lanes idle, a panel is folded: each column takes `fold` neighbouring lanes, for as many
+ * neighbouring steps of the sum, and these lanes are added up at the end. */
 
-enum { MOST_TILE_ROWS = 8 };
+enum { MOST_TILE_ROWS = 8, LINE_BYTES = 64, ROWS_AHEAD = 16 };
 
 /* Row r of the left matrix is `outer_taps` x `inner_taps` runs of `depth` floats, the first at input + sources[r].
  * Its `columns` results go to output + targets[r], after the bias, the residual there and the epilogue, if given. */
@@ -9,37 +12,69 @@ struct product {
     float *output;
     const long *sources, *targets;
     long outer_taps, outer_step, inner_taps, inner_step, depth;
-    long weight_stride, columns;
+    long weight_stride, columns, fold;
     const struct epilogue *epilogue;
-    const char *ahead; /* Weights that are needed next are prefetched from here on, `ahead_step` bytes at a time. */
+    const char *ahead; /* What is needed next is prefetched from here on, `ahead_step` bytes in each step. */
     long ahead_step;
+    long cold_rows; /* The results of this many rows are far from the cache, and their lines are fetched early. */
 };
 
-/* Adds the products of one run. Returns the weights that follow. */
-INLINE const float *add_run(vec *sums, const int rows, const int vectors, const float *const *sources, long first,
-                            const float *weights, const char **ahead, const struct product *p) {
-    long k = first, end = first + p->depth, stride = p->weight_stride, ahead_step = p->ahead_step;
-    for (; k + SCALARS <= end; k += SCALARS) {
-        scalars left[MOST_TILE_ROWS];
-        __builtin_prefetch(*ahead, 0, 2);
-        *ahead += ahead_step;
-        UNROLL for (int index = 0; index < SCALARS; index++, weights += stride) {
-            vec right[PANEL_VECTORS];
-            UNROLL for (int v = 0; v < vectors; v++)
-                right[v] = vec_load(weights + v * LANES);
-            UNROLL for (int r = 0; r < rows; r++) {
-                if (index == 0)
-                    left[r] = scalars_load(sources[r] + k);
-                UNROLL for (int v = 0; v < vectors; v++)
-                    sums[r * vectors + v] = vec_fma_scalar(right[v], left[r], index, sums[r * vectors + v]);
-            }
+INLINE void prefetch(const void *address) { __builtin_prefetch(address, 0, 2); }
+
+INLINE void prefetch_floats(const float *first, long count) {
+    for (long i = 0; i < count; i += LINE_BYTES / sizeof(float))
+        prefetch(first + i);
+}
+
+/* The shape of a register tile. Its members are constants wherever it is inlined. */
+struct tile {
+    int rows, vectors, fold;
+};
+
+/* Adds steps k and on of the sum: SCALARS of them, or one fold. */
+INLINE void add_step(vec *sums, const struct tile t, const float *const *sources, long k, const float *weights, long stride) {
+    scalars left[MOST_TILE_ROWS];
+    UNROLL for (int index = 0; index < (t.fold > 1 ? 1 : SCALARS); index++) {
+        vec right[PANEL_VECTORS];
+        UNROLL for (int v = 0; v < t.vectors; v++)
+            right[v] = vec_load(weights + index * stride + v * LANES);
+        UNROLL for (int r = 0; r < t.rows; r++) {
+            vec *row = sums + r * t.vectors;
+            if (t.fold == 1 && index == 0)
+                left[r] = scalars_load(sources[r] + k);
+            UNROLL for (int v = 0; v < t.vectors; v++)
+                row[v] = t.fold == 1 ? vec_fma_scalar(right[v], left[r], index, row[v])
+                                     : vec_fma(right[v], vec_repeat(sources[r] + k, t.fold), row[v]);
         }
     }
-    for (; SCALARS > 1 && k < end; k++, weights += stride)
-        UNROLL for (int r = 0; r < rows; r++)
-            UNROLL for (int v = 0; v < vectors; v++)
-                sums[r * vectors + v] = vec_scale_add(vec_load(weights + v * LANES), sources[r][k], sums[r * vectors + v]);
+}
+
+/* Adds the products of one run. Returns the weights that follow. */
+INLINE const float *add_run(vec *sums, const struct tile t, const float *const *sources, long k, const float *weights,
+                            const char **ahead, const struct product *p) {
+    const int step = t.fold > 1 ? t.fold : SCALARS;
+    long end = k + p->depth, stride = p->weight_stride, ahead_step = p->ahead_step;
+    for (; k + step <= end; k += step, weights += step * stride, *ahead += ahead_step) {
+        prefetch(*ahead);
+        if (t.rows * t.vectors > 16)
+            prefetch(*ahead + LINE_BYTES);
+        add_step(sums, t, sources, k, weights, stride);
+    }
+    for (; t.fold == 1 && SCALARS > 1 && k < end; k++, weights += stride)
+        UNROLL for (int i = 0; i < t.rows * t.vectors; i++)
+            sums[i] = vec_scale_add(vec_load(weights + i % t.vectors * LANES), sources[i / t.vectors][k], sums[i]);
     return weights;
+}
+
+/* Adds up neighbouring lanes, which halves the fold and the vectors of each row. */
+INLINE struct tile unfold(vec *sums, const struct tile t) {
+    const struct tile half = {t.rows, (t.vectors + 1) / 2, t.fold / 2};
+    UNROLL for (int i = 0; i < half.rows * half.vectors; i++) {
+        const int first = i / half.vectors * t.vectors, v = i % half.vectors * 2;
+        vec a = sums[first + v], b = sums[first + (v + 1 < t.vectors ? v + 1 : v)];
+        sums[i] = vec_even(a, b) + vec_odd(a, b);
+    }
+    return half;
 }
 
 /* Only the last vector of a row can be short. */
@@ -47,72 +82,96 @@ INLINE vec load_columns(const float *row, const int v, const int vectors, long c
     return v + 1 < vectors ? vec_load(row + v * LANES) : vec_load_part(row + v * LANES, columns - v * LANES);
 }
 
-INLINE void store_tile(vec *sums, const int rows, const int vectors, const long *targets, const struct product *p) {
+INLINE void store_tile(vec *sums, const struct tile t, const long *targets, const struct product *p) {
     long columns = p->columns;
     if (p->residual)
-        UNROLL for (int r = 0; r < rows; r++)
-            UNROLL for (int v = 0; v < vectors; v++)
-                sums[r * vectors + v] += load_columns(p->residual + targets[r], v, vectors, columns);
+        UNROLL for (int i = 0; i < t.rows * t.vectors; i++)
+            sums[i] += load_columns(p->residual + targets[i / t.vectors], i % t.vectors, t.vectors, columns);
     if (p->epilogue)
-        apply_epilogue(sums, rows * vectors, p->epilogue);
+        apply_epilogue(sums, t.rows * t.vectors, p->epilogue);
     float *output = p->output;
-    UNROLL for (int r = 0; r < rows; r++) {
+    UNROLL for (int r = 0; r < t.rows; r++) {
+        const int last = t.vectors - 1;
         float *row = output + targets[r];
-        UNROLL for (int v = 0; v + 1 < vectors; v++)
-            vec_store(row + v * LANES, sums[r * vectors + v]);
-        vec_store_part(row + (vectors - 1) * LANES, sums[r * vectors + vectors - 1], columns - (vectors - 1) * LANES);
+        UNROLL for (int v = 0; v < last; v++)
+            vec_store(row + v * LANES, sums[r * t.vectors + v]);
+        vec_store_part(row + last * LANES, sums[r * t.vectors + last], columns - last * LANES);
     }
 }
 
-INLINE void multiply_tiles(const int rows, const int vectors, struct product *p, long first_row, long tiles) {
+/* A folded tile gets its bias only once it is unfolded. */
+INLINE void start_tile(vec *sums, const struct tile t, const struct product *p) {
+    UNROLL for (int v = 0; v < t.vectors; v++) {
+        vec bias = t.fold == 1 && p->bias ? load_columns(p->bias, v, t.vectors, p->columns) : vec_splat(0);
+        UNROLL for (int r = 0; r < t.rows; r++)
+            sums[r * t.vectors + v] = bias;
+    }
+}
+
+INLINE void finish_folded_tile(vec *sums, const struct tile folded, const long *targets, const struct product *p) {
+    const struct tile halved = unfold(sums, folded), t = halved.fold > 1 ? unfold(sums, halved) : halved;
+    if (p->bias)
+        UNROLL for (int i = 0; i < t.rows * t.vectors; i++)
+            sums[i] += load_columns(p->bias, i % t.vectors, t.vectors, p->columns);
+    store_tile(sums, t, targets, p);
+}
+
+INLINE void multiply_tiles(const struct tile t, struct product *p, long first_row, long tiles) {
     const char *ahead = p->ahead;
-    for (long row = first_row; row < first_row + tiles * rows; row += rows) {
+    for (long row = first_row; row < first_row + tiles * t.rows; row += t.rows) {
         const float *sources[MOST_TILE_ROWS], *weights = p->weights;
         vec sums[MOST_VALUES];
-        UNROLL for (int v = 0; v < vectors; v++) {
-            vec bias = p->bias ? load_columns(p->bias, v, vectors, p->columns) : vec_splat(0);
-            UNROLL for (int r = 0; r < rows; r++)
-                sums[r * vectors + v] = bias;
-        }
-        UNROLL for (int r = 0; r < rows; r++)
+        if (row + ROWS_AHEAD + t.rows <= p->cold_rows)
+            UNROLL for (int r = 0; r < t.rows; r++)
+                prefetch_floats(p->output + p->targets[row + ROWS_AHEAD + r], t.vectors * LANES / t.fold);
+        start_tile(sums, t, p);
+        UNROLL for (int r = 0; r < t.rows; r++)
             sources[r] = p->input + p->sources[row + r];
         for (long outer = 0; outer < p->outer_taps; outer++)
-            for (long inner = 0; inner < p->inner_taps; inner++) {
-                long first = outer * p->outer_step + inner * p->inner_step;
-                weights = add_run(sums, rows, vectors, sources, first, weights, &ahead, p);
-            }
-        store_tile(sums, rows, vectors, p->targets + row, p);
+            for (long inner = 0; inner < p->inner_taps; inner++)
+                weights = add_run(sums, t, sources, outer * p->outer_step + inner * p->inner_step, weights, &ahead, p);
+        if (t.fold > 1)
+            finish_folded_tile(sums, t, p->targets + row, p);
+        else
+            store_tile(sums, t, p->targets + row, p);
     }
     p->ahead = ahead;
 }
 
-#define EACH_HEIGHT(DO, v) DO(1, v) DO(2, v) DO(3, v) DO(4, v) DO(5, v) DO(6, v) DO(7, v) DO(8, v)
-#define EACH_TILE(DO) EACH_HEIGHT(DO, 1) EACH_HEIGHT(DO, 2) EACH_HEIGHT(DO, 3) EACH_HEIGHT(DO, 4)
-#define DEFINE_TILE(rows, vectors) \
-    static void tiles_##rows##x##vectors(struct product *p, long first_row, long tiles) { \
+/* One function for each tile shape. Folding only ever helps an odd number of vectors. */
+#define EACH_HEIGHT(DO, ...) \
+    DO(1, __VA_ARGS__) DO(2, __VA_ARGS__) DO(3, __VA_ARGS__) DO(4, __VA_ARGS__) \
+    DO(5, __VA_ARGS__) DO(6, __VA_ARGS__) DO(7, __VA_ARGS__) DO(8, __VA_ARGS__)
+#define EACH_TILE(DO) \
+    EACH_HEIGHT(DO, 1, 1) EACH_HEIGHT(DO, 2, 1) EACH_HEIGHT(DO, 3, 1) EACH_HEIGHT(DO, 4, 1) \
+    EACH_HEIGHT(DO, 1, 2) EACH_HEIGHT(DO, 3, 2) EACH_HEIGHT(DO, 1, 4) EACH_HEIGHT(DO, 3, 4)
+#define DEFINE_TILE(rows, vectors, fold) \
+    static void tiles_##rows##x##vectors##_fold##fold(struct product *p, long first_row, long tiles) { \
         if (vectors <= PANEL_VECTORS && rows <= TILE_ROWS(vectors)) \
-            multiply_tiles(rows, vectors, p, first_row, tiles); \
+            multiply_tiles((struct tile){rows, vectors, fold}, p, first_row, tiles); \
     }
-#define LIST_TILE(rows, vectors) [vectors][rows] = tiles_##rows##x##vectors,
+#define LIST_TILE(rows, vectors, fold) [fold][vectors][rows] = tiles_##rows##x##vectors##_fold##fold,
 
+typedef void tile_function(struct product *, long first_row, long tiles);
 EACH_TILE(DEFINE_TILE)
-static void (*const tile_functions[5][MOST_TILE_ROWS + 1])(struct product *, long, long) = {EACH_TILE(LIST_TILE)};
+static tile_function *const tile_functions[5][5][MOST_TILE_ROWS + 1] = {EACH_TILE(LIST_TILE)};
 
 /* How some rows are cut into tiles: as few as can be, whose heights differ by at most one. */
 struct tiling {
-    long vectors, tiles, height, taller;
+    tile_function *const *by_height;
+    long tiles, height, taller;
 };
 
-/* Also spreads the prefetch of the next panel, `weights_ahead` floats, evenly over the product. */
-INLINE struct tiling plan_product(struct product *p, long rows, long weights_ahead) {
-    long vectors = divide_up(p->columns, LANES), tiles = divide_up(rows, TILE_ROWS(vectors));
-    long steps = tiles * p->outer_taps * p->inner_taps * (p->depth / SCALARS);
-    p->ahead_step = steps ? lesser(64, divide_up(weights_ahead * sizeof(float), steps)) : 0;
-    return (struct tiling){vectors, tiles, rows / tiles, rows % tiles};
+/* Also spreads the prefetch of so many floats evenly over the product. */
+INLINE struct tiling plan_product(struct product *p, long rows, long floats_ahead) {
+    long vectors = divide_up(p->columns * p->fold, LANES), tiles = divide_up(rows, TILE_ROWS(vectors));
+    long steps = tiles * p->outer_taps * p->inner_taps * (p->depth / (p->fold > 1 ? p->fold : SCALARS));
+    p->ahead_step = steps ? lesser(2 * LINE_BYTES, divide_up(floats_ahead * sizeof(float), steps)) : 0;
+    return (struct tiling){tile_functions[p->fold][vectors], tiles, rows / tiles, rows % tiles};
 }
 
 INLINE void multiply(struct product *p, struct tiling tiling) {
     if (tiling.taller)
-        tile_functions[tiling.vectors][tiling.height + 1](p, 0, tiling.taller);
-    tile_functions[tiling.vectors][tiling.height](p, tiling.taller * (tiling.height + 1), tiling.tiles - tiling.taller);
+        tiling.by_height[tiling.height + 1](p, 0, tiling.taller);
+    tiling.by_height[tiling.height](p, tiling.taller * (tiling.height + 1), tiling.tiles - tiling.taller);
 }

@@ -27,8 +27,8 @@ INLINE vec vec_operate(const int operation, vec a, vec b) {
     case SUBTRACT: return a - b;
     case MULTIPLY: return a * b;
     case DIVIDE: return a / b;
-    case MAXIMUM: return vec_select(b != b, b, vec_at_least(a, b));
-    case MINIMUM: return vec_select(b != b, b, vec_at_most(a, b));
+    case MAXIMUM: return vec_max(a, b);
+    case MINIMUM: return -vec_max(-a, -b);
     default: return vec_fma(b, b, a);
     }
 }

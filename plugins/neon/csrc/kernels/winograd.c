@@ -21,38 +21,58 @@ static void report_poison(const struct winograd *w, vec poison) {
         __atomic_store_n(w->not_finite, 1, __ATOMIC_RELAXED);
 }
 
-/* Tensors: output, input, transformed weights as [panel][position][channel][panel_width], bias, residual or NULL.
- * Scratch, for each tile: two longs, and at each position its channels and a panel, both with a vector to spare. */
+/* Spread over the positions, fetches the lines of some tiles' outputs and residuals. */
+INLINE void prefetch_outputs(const struct convolution *c, void *const *tensors, const struct tile_place *places,
+                             long tiles, long position) {
+    for (long t = position / TILE_SIDE; t < tiles; t += POSITIONS / TILE_SIDE) {
+        long target = tile_offset(c, places[t]) + position % TILE_SIDE * c->x.output * c->filters;
+        prefetch_floats((const float *)tensors[0] + target, TILE_SIDE * c->filters);
+        if (tensors[4])
+            prefetch_floats((const float *)tensors[4] + target, TILE_SIDE * c->filters);
+    }
+}
+
+/* Tensors: as for direct convolution, with transformed weights whose taps are the positions.
+ * Scratch, for each tile: eight longs, and at each position its channels and a panel, both with a vector to spare. */
 static void winograd(const void *parameters, void *const *tensors, long unit, void *scratch) {
     const struct winograd *w = parameters;
     const struct convolution *c = &w->convolution;
     struct winograd_block block = winograd_block(w, unit);
-    long tiles = block.tiles.count, depth = round_up(c->channels, LANES), matrix_size = c->channels * c->panel_width;
+    long tiles = block.tiles.count, depth = round_up(c->channels, LANES), width = round_up(c->panel_width, LANES);
     /* The spare vector keeps positions from falling into the same sets of the cache. */
-    long patch_stride = tiles * depth + LANES, product_stride = tiles * c->panel_width + LANES;
+    long patch_stride = tiles * depth + LANES, product_stride = tiles * width + LANES;
     float *patches = scratch, *products = patches + POSITIONS * patch_stride;
     long *sources = (long *)(products + POSITIONS * product_stride), *targets = sources + tiles;
+    struct tile_place *places = (struct tile_place *)(targets + tiles);
+    place_tiles(places, c, (struct span){block.tiles.first, tiles + 1});
     for (long t = 0; t < tiles; t++) {
-        sources[t] = t * depth, targets[t] = t * c->panel_width;
-        transform_patch(patches + sources[t], patch_stride, LANES, tensors[1], c, place_tile(c, block.tiles.first + t));
+        sources[t] = t * depth, targets[t] = t * width;
+        transform_patch(patches + sources[t], patch_stride, LANES, tensors[1], c, places[t]);
     }
-    struct product p = {.sources = sources, .targets = targets, .outer_taps = 1, .inner_taps = 1};
+    struct product p = {.sources = sources, .targets = targets, .outer_taps = 1, .inner_taps = 1, .fold = c->fold};
     p.depth = c->channels, p.weight_stride = c->panel_width;
     p.weights = (const float *)tensors[2] + block.filters.first * POSITIONS * c->channels;
+    long matrix_size = c->channels * c->panel_width;
     vec poison = vec_splat(0);
     for (long done = 0; done < block.filters.count; done += c->panel_width) {
         struct span filters = {block.filters.first + done, lesser(c->panel_width, block.filters.count - done)};
-        p.columns = round_up(filters.count, LANES);
-        struct tiling tiling = plan_product(&p, tiles, matrix_size);
+        p.columns = round_up(filters.count, LANES / c->fold);
+        bool fetches_tensors = c->streams && done == 0;
+        long piece = tiles * TILE_SIDE * c->channels / PATCH_SIDE; /* A sixth of a row of the next block's input. */
+        const float *next_patch = (const float *)tensors[1] + patch_offset(c, places[tiles]);
+        struct tiling tiling = plan_product(&p, tiles, fetches_tensors ? piece : matrix_size);
         for (long position = 0; position < POSITIONS; position++, p.weights += matrix_size) {
             p.input = patches + position * patch_stride, p.output = products + position * product_stride;
             p.ahead = (const char *)(p.weights + matrix_size);
+            if (fetches_tensors) {
+                long row = position % PATCH_SIDE;
+                p.ahead = (const char *)(next_patch + row * c->x.input * c->channels + position / PATCH_SIDE * piece);
+                prefetch_outputs(c, tensors, places, tiles, position);
+            }
             multiply(&p, tiling);
         }
-        for (long t = 0; t < tiles; t++) {
-            struct tile_place place = place_tile(c, block.tiles.first + t);
-            poison += finish_tile(products + targets[t], product_stride, tensors, filters, c, place);
-        }
+        for (long t = 0; t < tiles; t++)
+            poison += finish_tile(products + targets[t], product_stride, tensors, filters, c, places[t]);
     }
     report_poison(w, poison);
 }

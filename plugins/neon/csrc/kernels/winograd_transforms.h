@@ -47,20 +47,47 @@ INLINE struct tile_place place_tile(const struct convolution *c, long tile) {
     return (struct tile_place){tile, y * TILE_SIDE, x * TILE_SIDE};
 }
 
+INLINE void place_tiles(struct tile_place *places, const struct convolution *c, struct span tiles) {
+    struct tile_place place = place_tile(c, tiles.first);
+    for (long t = 0; t < tiles.count; t++) {
+        places[t] = place;
+        if ((place.x += TILE_SIDE) >= c->x.output)
+            place.x = 0, place.y += TILE_SIDE;
+        if (place.y >= c->y.output)
+            place.y = 0, place.image++;
+    }
+}
+
+/* Where a tile starts in the output, and its patch in the input. */
+INLINE long tile_offset(const struct convolution *c, struct tile_place place) {
+    return ((place.image * c->y.output + place.y) * c->x.output + place.x) * c->filters;
+}
+
+INLINE long patch_offset(const struct convolution *c, struct tile_place place) {
+    return ((place.image * c->y.input + place.y - c->y.pad) * c->x.input + place.x - c->x.pad) * c->channels;
+}
+
 INLINE void transform_patch_vector(float *to, long position_stride, const float *patch, const int at_edge,
                                    uint64_t present, long row_stride, long pixel_stride, long lanes) {
     vec d[POSITIONS];
-    UNROLL for (int y = 0; y < PATCH_SIDE; y++, patch += row_stride) {
+    UNROLL for (int y = 0; y < PATCH_SIDE; y++) {
+        const float *pixel = patch;
         UNROLL for (int x = 0; x < PATCH_SIDE; x++) {
             bool there = !at_edge || present >> (y * PATCH_SIDE + x) & 1;
-            d[y * PATCH_SIDE + x] = there ? vec_load_part(patch + x * pixel_stride, lanes) : vec_splat(0);
+            d[y * PATCH_SIDE + x] = there ? vec_load_part(pixel, lanes) : vec_splat(0);
+            ADVANCE(pixel, pixel_stride);
         }
         transform_inputs(d + y * PATCH_SIDE, 1);
+        ADVANCE(patch, row_stride);
     }
-    UNROLL for (int x = 0; x < PATCH_SIDE; x++, to += position_stride) {
+    UNROLL for (int x = 0; x < PATCH_SIDE; x++) {
+        float *position = to;
         transform_inputs(d + x, PATCH_SIDE);
-        UNROLL for (int y = 0; y < PATCH_SIDE; y++)
-            vec_store(to + y * PATCH_SIDE * position_stride, d[y * PATCH_SIDE + x]);
+        UNROLL for (int y = 0; y < PATCH_SIDE; y++) {
+            vec_store(position, d[y * PATCH_SIDE + x]);
+            ADVANCE(position, PATCH_SIDE * position_stride);
+        }
+        ADVANCE(to, position_stride);
     }
 }
 
@@ -68,7 +95,7 @@ INLINE void transform_patch_vector(float *to, long position_stride, const float 
 static void transform_patch(float *to, long position_stride, long vector_stride, const float *input,
                             const struct convolution *c, struct tile_place place) {
     long top = place.y - c->y.pad, left = place.x - c->x.pad, channels = c->channels, row_stride = c->x.input * channels;
-    const float *patch = input + (place.image * c->y.input + top) * row_stride + left * channels;
+    const float *patch = input + patch_offset(c, place);
     uint64_t columns = 0, present = 0;
     for (int x = 0; x < PATCH_SIDE; x++)
         columns |= (uint64_t)inside(left + x, c->x.input) << x;
@@ -84,43 +111,54 @@ static void transform_patch(float *to, long position_stride, long vector_stride,
     }
 }
 
+/* Loads or stores the pixels of a tile that lie inside the image. */
+INLINE void add_tile(vec *y, const float *tile, long rows, long columns, long lanes, const struct convolution *c) {
+    UNROLL for (int i = 0; i < TILE_SIDE * TILE_SIDE; i++) {
+        if (i / TILE_SIDE < rows && i % TILE_SIDE < columns)
+            y[i] += vec_load_part(tile, lanes);
+        ADVANCE(tile, (i % TILE_SIDE + 1 < TILE_SIDE ? 1 : c->x.output - TILE_SIDE + 1) * c->filters);
+    }
+}
+
+INLINE void write_tile(const vec *y, float *tile, long rows, long columns, long lanes, const struct convolution *c) {
+    long pixel_step = c->filters, row_step = (c->x.output - TILE_SIDE + 1) * c->filters;
+    UNROLL for (int i = 0; i < TILE_SIDE * TILE_SIDE; i++) {
+        if (i / TILE_SIDE < rows && i % TILE_SIDE < columns)
+            vec_store_part(tile, y[i], lanes);
+        ADVANCE(tile, i % TILE_SIDE + 1 < TILE_SIDE ? pixel_step : row_step);
+    }
+}
+
 /* Turns one vector of a tile's products into outputs. Returns NaN in each lane where one of them is not finite. */
 INLINE vec finish_tile_vector(const float *products, long position_stride, void *const *tensors, long target,
                               long filter, long lanes, long rows, long columns, const struct convolution *c) {
-    vec halfway[TILE_SIDE * PATCH_SIDE], y[TILE_SIDE * TILE_SIDE], total = vec_splat(0);
-    UNROLL for (int x = 0; x < PATCH_SIDE; x++) {
-        vec m[PATCH_SIDE];
-        UNROLL for (int i = 0; i < PATCH_SIDE; i++)
-            m[i] = vec_load(products + (i * PATCH_SIDE + x) * position_stride);
-        transform_products(m, halfway + x, PATCH_SIDE);
-    }
+    vec halfway[PATCH_SIDE * TILE_SIDE], y[TILE_SIDE * TILE_SIDE], total = vec_splat(0);
     vec bias = vec_load_part((const float *)tensors[3] + filter, lanes);
-    long pixel_stride = c->filters, row_stride = c->x.output * pixel_stride;
-    UNROLL for (int row = 0; row < TILE_SIDE; row++) {
-        vec *line = y + row * TILE_SIDE;
-        transform_products(halfway + row * PATCH_SIDE, line, 1);
-        total += (line[0] + line[1]) + (line[2] + line[3]);
-        UNROLL for (int x = 0; x < TILE_SIDE; x++)
-            line[x] += bias;
+    UNROLL for (int row = 0; row < PATCH_SIDE; row++) {
+        vec m[PATCH_SIDE];
+        UNROLL for (int x = 0; x < PATCH_SIDE; x++) {
+            m[x] = vec_load_part(products, lanes);
+            ADVANCE(products, position_stride);
+        }
+        transform_products(m, halfway + row, PATCH_SIDE);
     }
-    if (tensors[4]) {
-        const float *residual = (const float *)tensors[4] + target;
-        UNROLL for (int i = 0; i < TILE_SIDE * TILE_SIDE; i++)
-            if (i / TILE_SIDE < rows && i % TILE_SIDE < columns)
-                y[i] += vec_load_part(residual + i / TILE_SIDE * row_stride + i % TILE_SIDE * pixel_stride, lanes);
+    UNROLL for (int x = 0; x < TILE_SIDE; x++) {
+        transform_products(halfway + x * PATCH_SIDE, y + x, TILE_SIDE);
+        total += (y[x] + y[x + TILE_SIDE]) + (y[x + 2 * TILE_SIDE] + y[x + 3 * TILE_SIDE]);
     }
-    apply_epilogue(y, TILE_SIDE * TILE_SIDE, &c->epilogue);
-    float *output = (float *)tensors[0] + target;
     UNROLL for (int i = 0; i < TILE_SIDE * TILE_SIDE; i++)
-        if (i / TILE_SIDE < rows && i % TILE_SIDE < columns)
-            vec_store_part(output + i / TILE_SIDE * row_stride + i % TILE_SIDE * pixel_stride, y[i], lanes);
+        y[i] += bias;
+    if (tensors[4])
+        add_tile(y, (const float *)tensors[4] + target, rows, columns, lanes, c);
+    apply_epilogue(y, TILE_SIDE * TILE_SIDE, &c->epilogue);
+    write_tile(y, (float *)tensors[0] + target, rows, columns, lanes, c);
     return total * 0;
 }
 
 /* Finishes a tile for some filters, whose products are contiguous within each position. */
 static vec finish_tile(const float *products, long position_stride, void *const *tensors, struct span filters,
                        const struct convolution *c, struct tile_place place) {
-    long target = ((place.image * c->y.output + place.y) * c->x.output + place.x) * c->filters + filters.first;
+    long target = tile_offset(c, place) + filters.first;
     long rows = c->y.output - place.y, columns = c->x.output - place.x;
     vec poison = vec_splat(0);
     for (long i = 0; i < filters.count; i += LANES) {

@@ -18,6 +18,12 @@ INLINE vec vec_splat(float value) { return _mm256_set1_ps(value); }
 INLINE vec vec_load(const float *from) { return _mm256_loadu_ps(from); }
 INLINE void vec_store(float *to, vec x) { _mm256_storeu_ps(to, x); }
 
+INLINE vec vec_repeat(const float *from, const int count) {
+    if (count == 4)
+        return _mm256_broadcast_ps((const __m128 *)from);
+    return (vec)_mm256_broadcastq_epi64(_mm_loadu_si64(from));
+}
+
 INLINE vec vec_load_part(const float *from, long count) {
     if (count == LANES)
         return vec_load(from);
@@ -40,10 +46,12 @@ INLINE void vec_store_half(uint16_t *to, vec x) {
 INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
 INLINE vec vec_sqrt(vec x) { return _mm256_sqrt_ps(x); }
 INLINE vec vec_round(vec x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+INLINE vec vec_max(vec a, vec b) { return _mm256_or_ps(_mm256_max_ps(a, b), _mm256_cmp_ps(a, a, _CMP_UNORD_Q)); }
 INLINE vec vec_at_least(vec x, vec bound) { return _mm256_max_ps(bound, x); }
 INLINE vec vec_at_most(vec x, vec bound) { return _mm256_min_ps(bound, x); }
 
 INLINE vec vec_even(vec a, vec b) { return (vec)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps(a, b, 0x88), 0xd8); }
+INLINE vec vec_odd(vec a, vec b) { return (vec)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps(a, b, 0xdd), 0xd8); }
 
 INLINE vec vec_zip_low(vec a, vec b) {
     return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x20);

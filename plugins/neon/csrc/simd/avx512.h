@@ -19,6 +19,12 @@ INLINE vec vec_load_part(const float *from, long count) { return _mm512_maskz_lo
 INLINE void vec_store_part(float *to, vec x, long count) { _mm512_mask_storeu_ps(to, first_lanes(count), x); }
 INLINE vec vec_load_half(const uint16_t *from) { return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)from)); }
 
+INLINE vec vec_repeat(const float *from, const int count) {
+    if (count == 4)
+        return _mm512_broadcast_f32x4(_mm_loadu_ps(from));
+    return (vec)_mm512_broadcastq_epi64(_mm_loadu_si64(from));
+}
+
 INLINE void vec_store_half(uint16_t *to, vec x) {
     _mm256_storeu_si256((__m256i *)to, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
@@ -26,11 +32,16 @@ INLINE void vec_store_half(uint16_t *to, vec x) {
 INLINE vec vec_fma(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
 INLINE vec vec_sqrt(vec x) { return _mm512_sqrt_ps(x); }
 INLINE vec vec_round(vec x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+INLINE vec vec_max(vec a, vec b) { return _mm512_mask_max_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b); }
 INLINE vec vec_at_least(vec x, vec bound) { return _mm512_max_ps(bound, x); }
 INLINE vec vec_at_most(vec x, vec bound) { return _mm512_min_ps(bound, x); }
 
 INLINE vec vec_even(vec a, vec b) {
     return _mm512_permutex2var_ps(a, _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30), b);
+}
+
+INLINE vec vec_odd(vec a, vec b) {
+    return _mm512_permutex2var_ps(a, _mm512_setr_epi32(1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31), b);
 }
 
 INLINE vec vec_zip_low(vec a, vec b) {

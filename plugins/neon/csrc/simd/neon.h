@@ -16,6 +16,11 @@ INLINE vec vec_splat(float value) { return vdupq_n_f32(value); }
 INLINE vec vec_load(const float *from) { return vld1q_f32(from); }
 INLINE void vec_store(float *to, vec x) { vst1q_f32(to, x); }
 
+/* Fills a vector with copies of 2 or 4 floats. */
+INLINE vec vec_repeat(const float *from, const int count) {
+    return count == 4 ? vld1q_f32(from) : vcombine_f32(vld1_f32(from), vld1_f32(from));
+}
+
 /* These touch only the first `count` elements, from 1 to LANES. The other lanes load as zero. */
 INLINE vec vec_load_part(const float *from, long count) {
     if (count == LANES)
@@ -46,12 +51,15 @@ INLINE vec vec_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
 INLINE vec vec_sqrt(vec x) { return vsqrtq_f32(x); }
 /* Halves go to even. */
 INLINE vec vec_round(vec x) { return vrndnq_f32(x); }
+/* A NaN in a or b gives NaN. */
+INLINE vec vec_max(vec a, vec b) { return vmaxq_f32(a, b); }
 /* A NaN in x stays. */
 INLINE vec vec_at_least(vec x, vec bound) { return vmaxq_f32(x, bound); }
 INLINE vec vec_at_most(vec x, vec bound) { return vminq_f32(x, bound); }
 
-/* The even lanes of a, then of b; and the low or high halves of a and b, interleaved. */
+/* The even or odd lanes of a, then of b; and the low or high halves of a and b, interleaved. */
 INLINE vec vec_even(vec a, vec b) { return vuzp1q_f32(a, b); }
+INLINE vec vec_odd(vec a, vec b) { return vuzp2q_f32(a, b); }
 INLINE vec vec_zip_low(vec a, vec b) { return vzip1q_f32(a, b); }
 INLINE vec vec_zip_high(vec a, vec b) { return vzip2q_f32(a, b); }
 

@@ -27,7 +27,9 @@ class Geometry:
     filters: int
     groups: int
     panel_width: int
+    fold: int
     filter_block: int
+    streams: bool
     epilogue: Fields
 
     @classmethod
@@ -40,7 +42,11 @@ class Geometry:
         y, x = (parameters.axis(layer, axis, size[axis], output[axis], kernel[axis]) for axis in (0, 1))
         fused = isinstance(layer, layers.FusedConvolution2d) and (layer.activation, layer.scale, layer.shift)
         groups, epilogue = 1 if packed.depthwise else layer.groups, parameters.epilogue(*fused or [None])
-        return cls(y, x, images, channels, filters, groups, packed.panel_width, filters // groups, epilogue)
+        streams = max(bound.inputs[0].nbytes, bound.output.nbytes) > max(
+            bound.machine.l2_bytes, 4 * bound.inputs[1].nbytes
+        )
+        panels = packed.panel_width, packed.fold, filters // groups
+        return cls(y, x, images, channels, filters, groups, *panels, streams, epilogue)
 
     def fields(self) -> tuple[object, ...]:
         return tuple(getattr(self, name) for name in self.__slots__)
@@ -72,6 +78,10 @@ class Geometry:
         patch = parameters.reach(self.y, self.y["block"]) * parameters.reach(self.x, self.x["block"]) * self.depth
         return 2 * round_up(self.y["block"] * self.x["block"], 8) * LONG_BYTES + (patch + 16) * FLOAT_BYTES
 
+    def weight_vectors(self, lanes: int) -> int:
+        """The vectors that one tap's weights fill."""
+        return self.channels // self.fold * divide_up(self.filters * self.fold, lanes)
+
     def cut_pixels(self, most: int, unit: int, threads: int = 1) -> None:
         """Blocks of whole rows where they fit, else of parts of rows that are multiples of `unit`."""
         rows, columns, threads = self.y["output"], self.x["output"], divide_up(threads, self.images)
@@ -86,7 +96,7 @@ class Geometry:
         """Weights that fit in L2 are reused by small blocks of pixels. Larger ones are read once for many pixels."""
         pixel_bytes = max(1, self.depth * self.y["stride"] * self.x["stride"]) * FLOAT_BYTES
         weight_bytes = self.filters // self.groups * self.taps * self.depth * FLOAT_BYTES
-        tile_rows = machine.kernels.tile_rows[self.panel_width // machine.lanes]
+        tile_rows = machine.kernels.tile_rows[self.panel_width * self.fold // machine.lanes]
         if weight_bytes <= machine.l2_bytes // 2 and self.pixels >= _FEWEST_PIXELS * machine.threads:
             most = min(max(machine.l1_bytes // 2 // pixel_bytes, _FEWEST_PIXELS), _MOST_PIXELS)
             self.cut_pixels(most, tile_rows, machine.threads)

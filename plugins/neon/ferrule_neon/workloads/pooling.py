@@ -31,10 +31,10 @@ def _floats(layer: layers.Pooling2d, fields: Fields, images: int, work: int, bou
     divisors = layer.divisors((y["input"], x["input"]), (y["output"], x["output"]))
     factors = [ffi.from_buffer("float[]", (1 / counts).astype(np.float32)) for counts in divisors]
     padded = max(parameters.reach(x, x["output"]), x["pad"] + x["input"]) * fields["channels"]
-    length = round_up(padded, machine.lanes) + 2 * machine.lanes
+    length = round_up(padded, machine.lanes)
     y["block"] = even_block(y["output"], machine.l1_bytes // 4 // (length * FLOAT_BYTES))
-    fields |= {"row_factors": factors[0], "column_factors": factors[1], "row_length": length}
-    units, scratch = images * parameters.blocks(y), y["block"] * length * FLOAT_BYTES
+    fields |= {"row_factors": factors[0], "column_factors": factors[1], "padded_length": padded, "row_stride": length}
+    units, scratch = images * parameters.blocks(y), (y["block"] * length + 3 * machine.lanes) * FLOAT_BYTES
     struct = ffi.new("struct pooling *", fields)
     return Call(machine.kernels.pooling, struct, bound.tensors, units, work, scratch, tables=factors)
 

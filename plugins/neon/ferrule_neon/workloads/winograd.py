@@ -18,23 +18,27 @@ _BYTES_PER_OPERATION = 6  # What arrives from memory in the time of one vector o
 def winograd_call(geometry: Geometry, direct: Call, transformed: HostHandle | None, machine: Machine) -> Call | None:
     """The cheaper Winograd call, unless `direct` is cheaper still."""
     tiles = geometry.images * divide_up(geometry.y["output"], 4) * divide_up(geometry.x["output"], 4)
-    calls = [_lean(dataclasses.replace(geometry), tiles, direct, machine)]
+    calls = [_lean(dataclasses.replace(geometry), tiles, direct, machine)] if geometry.fold == 1 else []
     if transformed:
         calls.append(_pretransformed(dataclasses.replace(geometry), tiles, direct, transformed, machine))
     best = min(calls, key=lambda call: call.work)
-    direct_work = geometry.pixels * 9 * geometry.channels * divide_up(geometry.filters, machine.lanes)
+    direct_work = geometry.pixels * 9 * geometry.weight_vectors(machine.lanes)
     return best if best.work < direct_work else None
 
 
 def _pretransformed(geometry: Geometry, tiles: int, direct: Call, weights: HostHandle, machine: Machine) -> Call:
-    depth, width, lanes = round_up(geometry.channels, machine.lanes), geometry.panel_width, machine.lanes
-    tile_bytes = _POSITIONS * (depth + width) * FLOAT_BYTES + 2 * LONG_BYTES
-    rows = machine.kernels.tile_rows[width // lanes]
+    depth, width, lanes = (
+        round_up(geometry.channels, machine.lanes),
+        round_up(geometry.panel_width, machine.lanes),
+        machine.lanes,
+    )
+    tile_bytes = _POSITIONS * (depth + width) * FLOAT_BYTES + 8 * LONG_BYTES
+    rows = machine.kernels.tile_rows[geometry.panel_width * geometry.fold // lanes]
     if weights.nbytes <= machine.l2_bytes * 2 // 3:  # The weights can stay in L2, beside a few tiles.
         block = shared_block(tiles, 2 * rows, machine.threads, rows)
     else:
         block = even_block(tiles, max(machine.l2_bytes * 3 // 4 // tile_bytes, 3 * rows))
-    products = tiles * _POSITIONS * geometry.channels * divide_up(geometry.filters, lanes)
+    products = tiles * _POSITIONS * geometry.weight_vectors(lanes)
     work = max(products, weights.nbytes // _BYTES_PER_OPERATION)
     call = _call(machine.kernels.winograd, geometry, tiles, block, work, direct, machine)
     call.tensors = [*direct.tensors[:2], weights, *direct.tensors[3:]]
