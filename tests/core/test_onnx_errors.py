@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from cases import Case
+from core.onnx_networks import NETWORKS, export
 from ferrule import FerruleError, InputError, ModelError, Session, UnsupportedError, load
 from onnx_models import model, node
-from onnx_networks import NETWORKS, export
 
 X = {"x": np.ones((1, 2, 4, 4), np.float32)}
 VALID = model([node("Relu", ["x"], ["y"])], X).SerializeToString()

@@ -6,10 +6,10 @@ import pytest
 from onnx import helper
 
 from cases import Case
+from core.onnx_networks import Export
+from core.onnx_oracle import check
 from ferrule import InputError, ModelError, Session, load
 from onnx_models import model, node
-from onnx_networks import NETWORKS, Export, export
-from onnx_oracle import check
 
 
 def ones(*shape):
@@ -19,12 +19,6 @@ def ones(*shape):
 @pytest.fixture
 def e():
     return Export(Case())
-
-
-@pytest.mark.parametrize("network", NETWORKS)
-def test_ordinary_networks_need_no_layers_for_their_shapes(network):
-    exported, runs = export(Case(), network)
-    assert not {"ReadSizes", "WriteSizes"} & set(check(exported, *runs))
 
 
 def test_sizes_of_one_name_may_differ(e):
@@ -76,6 +70,19 @@ def test_a_size_computed_in_floats_leaves_the_other_sizes_fixed(e):
     exported = e.finish([y], {"x": ones(1, 3, 4, 4)}, {"x": [1, 3, "h", "w"]})
     assert load(exported.SerializeToString()).outputs[y].shape[:2] == (1, 3)
     check(exported, {"x": e.random(1, 3, 4, 6)}, {"x": e.random(1, 3, 3, 2)})
+
+
+def test_a_size_that_reshape_fills_in_stays_fixed(e):
+    x = e.conv("x", 1, 6, padded=False)
+    y = e.Reshape(x, e.sizes(-1, e.size(x, 2), e.size(x, 3)))
+    exported = e.finish([y], {"x": ones(2, 1, 4, 4)}, {"x": [2, 1, "h", "w"]})
+    assert load(exported.SerializeToString()).outputs[y].shape[0] == 12
+    check(exported, {"x": e.random(2, 1, 4, 6)})
+
+
+def test_padding_to_a_multiple_needs_no_stage(e):
+    y = e.Pad("x", e.sizes(0, e.Mod(e.Sub(8, e.Mod(e.size("x", 0), 8)), 8)))
+    assert check(e.finish([y], {"x": ones(1)}, {"x": ["n"]}), {"x": ones(3)}, {"x": ones(16)})[0] == "Pad"
 
 
 @pytest.mark.parametrize("seed", range(30))

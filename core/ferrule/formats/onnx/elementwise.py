@@ -8,7 +8,7 @@ import numpy as np
 from ferrule.errors import UnsupportedError
 from ferrule.formats.onnx.node import Node, operator
 from ferrule.formats.onnx.protos import element_type
-from ferrule.graph import Descriptor, Tensor, dims, layers
+from ferrule.graph import Descriptor, Tensor, layers
 from ferrule.graph.layers import Activation, Addition, Comparison, Multiplication
 
 _ONE_LAYER: dict[str, Descriptor] = {
@@ -63,10 +63,12 @@ def mean(node: Node, *inputs: Tensor) -> Tensor:
 def mod(node: Node, a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
     if a.dtype.kind == "f":
         raise UnsupportedError("only integers are supported")
+    left, right = map(node.scope.builder.known, (a, b))
+    if left is not None and right is not None and a.dtype == b.dtype == np.int64 and not fmod:  # Arithmetic on sizes.
+        return node.scope.builder.from_sizes(np.asarray(left.astype(object) % right.astype(object), object), node.name)
     whole = node.add(Multiplication(), node.add(layers.Division(), a, b), b)
     rest, zero = node.add(layers.Subtraction(), a, whole), node.constant(0, a.dtype)
-    known = map(node.scope.builder.known, (a, b))
-    if fmod or all(values is not None and all(map(dims.non_negative, values.ravel().tolist())) for values in known):
+    if fmod:
         return rest
     below, above = (node.add(Comparison(relation), rest, zero) for relation in ("less", "greater"))
     wrong_sign = node.add(layers.Select(), node.add(Comparison("less"), b, zero), above, below)
@@ -146,6 +148,13 @@ def power(node: Node, x: Tensor, exponent: Tensor) -> Tensor:
 @operator("Reciprocal")
 def reciprocal(node: Node, x: Tensor) -> Tensor:
     return node.add(layers.Division(), node.constant(1, x.dtype), x)
+
+
+@operator("Sign")
+def sign(node: Node, x: Tensor) -> Tensor:
+    zero, one = node.constant(0, x.dtype), node.constant(1, x.dtype)
+    y = node.add(layers.Select(), node.add(Comparison("greater"), x, zero), one, x)
+    return node.add(layers.Select(), node.add(Comparison("less"), x, zero), node.add(Activation("neg"), one), y)
 
 
 @operator("Not")

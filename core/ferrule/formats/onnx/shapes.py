@@ -1,5 +1,6 @@
 """Operators that read, make or change shapes."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -49,6 +50,12 @@ def _fill_in(size: int, total: int, product: int) -> int:
     return total // -product if size == -1 and product < 0 else size
 
 
+def _quotient(top: Sequence[Dim], bottom: Sequence[Dim]) -> Dim:
+    """Of two products. Equal sizes cancel first, so that a fixed result stays fixed whatever form they have."""
+    above, below = Counter(top), Counter(bottom)
+    return dims.product((above - below).elements()) // dims.product((below - above).elements())
+
+
 @operator("Reshape")
 def reshape(node: Node, x: Tensor, target: Tensor, *, allowzero: int = 0) -> Tensor:
     shape = list(node.sizes(target))
@@ -59,7 +66,7 @@ def reshape(node: Node, x: Tensor, target: Tensor, *, allowzero: int = 0) -> Ten
             shape[axis] = dims.derived(_or_if_zero, size, kept, signed=True)
     if -1 in shape:
         axis = shape.index(-1)
-        shape[axis] = x.info.size // dims.product(shape[:axis] + shape[axis + 1 :])
+        shape[axis] = _quotient(x.shape, shape[:axis] + shape[axis + 1 :])
     elif any(map(_is_read, shape)):
         total, product = x.info.size, dims.product(shape)
         shape = [dims.derived(_fill_in, s, total, product, signed=True) if _is_read(s) else s for s in shape]

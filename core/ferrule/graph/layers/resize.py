@@ -18,6 +18,7 @@ Coordinates: TypeAlias = Literal[
     "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_half_pixel_for_nn"
 ]
 Nearest: TypeAlias = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
+_TIE = 1e-6  # As in onnxruntime, a place this close to the middle of two pixels counts as the middle.
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,8 @@ class Resize(Descriptor):
             first = np.floor(places)
             return first.astype(np.int32), (places - first).astype(np.float32)
         rounded = {
-            "round_prefer_floor": np.ceil(places - 0.5),
-            "round_prefer_ceil": np.floor(places + 0.5),
+            "round_prefer_floor": np.ceil(places.astype(np.float64) - 0.5 - _TIE),
+            "round_prefer_ceil": np.floor(places.astype(np.float64) + 0.5 + _TIE),
             "floor": np.floor(places),
             "ceil": np.ceil(places),
         }[self.nearest]

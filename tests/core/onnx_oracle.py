@@ -9,17 +9,19 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 
-def run_onnxruntime(model, feeds):
+def onnxruntime_of(model):
+    """A function from feeds to outputs."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    results = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
-    return {output.name: result for output, result in zip(model.graph.output, results, strict=True)}
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    names = [output.name for output in model.graph.output]
+    return lambda feeds: dict(zip(names, session.run(names, feeds), strict=True))
 
 
 def check(model, *runs, backends=("reference",), **limits):
     """Run one Session on each set of feeds, compare with onnxruntime, and give the kinds of its layers."""
-    session = Session(model.SerializeToString(), backends=backends)
+    session, expected = Session(model.SerializeToString(), backends=backends), onnxruntime_of(model)
     for feeds in runs:
-        assert_all_match(session.run(feeds), run_onnxruntime(model, feeds), **limits)
+        assert_all_match(session.run(feeds), expected(feeds), **limits)
     return [placement.kind for placement in session.placement]

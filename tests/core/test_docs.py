@@ -1,0 +1,41 @@
+"""The manual stays true."""
+
+import re
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from ferrule import layers
+from ferrule.formats.onnx.node import OPERATORS
+from ferrule.graph.layers.elementwise import Function
+from onnx_models import model, node
+
+DOCS = Path(__file__).parents[2] / "docs"
+FAMILIES = {
+    *("Activated", "Arithmetic", "Control", "Convolution", "Elementwise"),
+    *("Movement", "OnImages", "Requantising", "Weighted", "Windowed"),
+}
+
+
+def blocks(language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / "api.md").read_text(), re.DOTALL)
+
+
+def test_the_examples_run_and_print_what_they_say(tmp_path, monkeypatch, capsys):
+    image = np.ones(3, np.float32)
+    (tmp_path / "model.onnx").write_bytes(model([node("Neg", ["input"], ["y"])], {"input": image}).SerializeToString())
+    monkeypatch.chdir(tmp_path)
+    for code in blocks("python"):
+        exec(code, {"image": image})
+    assert [capsys.readouterr().out] == blocks("text")
+
+
+def test_the_list_of_operators():
+    listed = (DOCS / "onnx.md").read_text().split("## Operators\n\n")[1].split("\n\n")[0]
+    assert re.split(r",\s", listed) == sorted(OPERATORS, key=str.lower)
+
+
+def test_every_layer_and_function_has_a_row():
+    first_cells = re.findall(r"^\|(.*?)\|", (DOCS / "layers.md").read_text(), re.MULTILINE)
+    assert {*layers.__all__, *get_args(Function)} - set(re.findall(r"`(\w+)`", "".join(first_cells))) == FAMILIES

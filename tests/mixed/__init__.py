@@ -1,0 +1,1 @@
+"""Graphs that are split between the CL plugin, the Neon plugin and the reference."""
