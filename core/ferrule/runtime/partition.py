@@ -40,9 +40,9 @@ def place(graph: Graph, backends: Sequence[Backend]) -> dict[Layer, Placement]:
 def _all_layers(graph: Graph) -> Iterator[Layer]:
     for layer in graph.layers:
         yield layer
-        if isinstance(layer.descriptor, layers.If):
-            yield from _all_layers(layer.descriptor.then_graph)
-            yield from _all_layers(layer.descriptor.else_graph)
+        if isinstance(layer.descriptor, layers.Control):
+            for inner in layer.descriptor.graphs:
+                yield from _all_layers(inner)
 
 
 def _place(layer: Layer, backends: Sequence[Backend]) -> Placement:

@@ -2,34 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import TypeAlias
 
 import numpy as np
 
 from ferrule.errors import InputError
-from ferrule.graph import Array, Graph, Layer, Sizes, Tensor, dims, layers
+from ferrule.graph import Array, Graph, Layer, Sizes, dims, layers
 from ferrule.graph.descriptor import Condition
 from ferrule.graph.dims import Symbol
 from ferrule.graph.layers.control import layer_symbols
 from ferrule.runtime.backend import Backend
 from ferrule.runtime.binding import Binding, Workspace
+from ferrule.runtime.control import control_action
+from ferrule.runtime.run import Action, Run
 from ferrule.runtime.schedule import prepare
 from ferrule.runtime.stages import Stage, split_into_stages
-
-
-@dataclass(slots=True)
-class Run:
-    """The state of one call: the symbols known so far, and the tensors that pass between stages."""
-
-    workspace: Workspace
-    symbols: dict[Symbol, int]
-    arrays: dict[Tensor, Array]
-
-
-Action: TypeAlias = Callable[[Run], None]
 
 
 class Program:
@@ -87,7 +75,7 @@ def _actions(graph: Graph, backend_of: dict[Layer, Backend]) -> Iterator[Action]
     yield from _take_checks(waiting, unknown)
     for stage in split_into_stages(graph):
         for layer in stage.controls:
-            yield _control(layer, backend_of)
+            yield control_action(layer, lambda inner: Program(inner, backend_of).run)
             unknown -= layer_symbols(layer)[1]
             yield from _take_checks(waiting, unknown)
         if stage.layers:
@@ -106,45 +94,3 @@ class _PreparedStage:
             binding = Binding(self._schedule, Sizes(run.symbols), run.workspace)
             run.workspace.keep(key, binding)
         binding.run(run.arrays)
-
-
-def _control(layer: Layer, backend_of: dict[Layer, Backend]) -> Action:
-    match layer.descriptor:
-        case layers.ReadSizes(sizes):
-            return _read_sizes(layer.inputs[0], sizes)
-        case layers.WriteSizes(sizes, shape):
-            return _write_sizes(layer.output, sizes, shape)
-        case layers.If() as branches:
-            return _Branch(layer, branches, backend_of).run
-    raise NotImplementedError(layer.kind)
-
-
-def _define(run: Run, sizes: dims.Shape, values: Sequence[int]) -> None:
-    for size, value in zip(sizes, values, strict=True):
-        if symbol := dims.as_symbol(size):
-            run.symbols[symbol] = value
-
-
-def _read_sizes(source: Tensor, sizes: dims.Shape) -> Action:
-    return lambda run: _define(run, sizes, run.arrays[source].ravel().tolist())
-
-
-def _write_sizes(target: Tensor, sizes: dims.Shape, shape: tuple[int, ...]) -> Action:
-    def write(run: Run) -> None:
-        wrapped = [(value + 2**63) % 2**64 - 2**63 for value in Sizes(run.symbols).shape(sizes)]  # As int64 would.
-        run.arrays[target] = np.array(wrapped, np.int64).reshape(shape)
-
-    return write
-
-
-class _Branch:
-    def __init__(self, layer: Layer, descriptor: layers.If, backend_of: dict[Layer, Backend]) -> None:
-        self._inputs, self._outputs = layer.inputs, layer.outputs
-        self._then, self._else = Program(descriptor.then_graph, backend_of), Program(descriptor.else_graph, backend_of)
-
-    def run(self, run: Run) -> None:
-        condition, *inputs = (run.arrays[tensor] for tensor in self._inputs)
-        results = (self._then if condition.item() else self._else).run(inputs, run.symbols, run.workspace)
-        for tensor, array in zip(self._outputs, results, strict=True):
-            run.arrays[tensor] = array
-            _define(run, tensor.shape, array.shape)

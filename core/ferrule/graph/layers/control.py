@@ -25,6 +25,11 @@ class Control(Descriptor):
         """The symbols whose values are known once the layer has run."""
         return frozenset()
 
+    @property
+    def graphs(self) -> tuple[Graph, ...]:
+        """The graphs that the layer runs."""
+        return tuple(value for value in vars(self).values() if isinstance(value, Graph))
+
 
 @dataclass(frozen=True)
 class ReadSizes(Control):
