@@ -5,15 +5,18 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ferrule.errors import InputError, ModelError, UnsupportedError
+from ferrule.formats.extensions import NO_EXTENSIONS, Extensions
 from ferrule.graph import Graph
+
+__all__ = ["Extensions", "Source", "load"]
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
-def load(source: Source) -> Graph:
+def load(source: Source, extensions: Extensions = NO_EXTENSIONS) -> Graph:
     """Read a model from a path or from a file's bytes. The format is told from the content."""
     if isinstance(source, bytes | bytearray | memoryview):
-        return _parse(bytes(source), "The model data", folder=None)
+        return _parse(bytes(source), "The model data", None, extensions)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A model is a path, a file's bytes or a ferrule.Graph, not {type(source).__name__}")
     path = Path(source)
@@ -21,12 +24,17 @@ def load(source: Source) -> Graph:
         data = path.read_bytes()
     except (OSError, ValueError) as error:
         raise ModelError(f"Cannot read {str(path)!r}: {getattr(error, 'strerror', error)}") from None
-    return _parse(data, repr(str(path)), path.parent)
+    return _parse(data, repr(str(path)), path, extensions)
 
 
-def _parse(data: bytes, description: str, folder: Path | None) -> Graph:
+def _parse(data: bytes, description: str, path: Path | None, extensions: Extensions) -> Graph:
     if data[4:8] == b"TFL3":
         raise UnsupportedError(f"{description} is a TFLite model, and this version of Ferrule reads only ONNX")
     from ferrule.formats import onnx  # Slow to import, and not needed for graphs built in Python.
 
-    return onnx.read(data, description, folder)
+    if model := onnx.parse(data):
+        return onnx.read(model, description, path, extensions)
+    for read in extensions.formats:
+        if (graph := read(data)) is not None:
+            return graph
+    raise ModelError(f"{description} is not an ONNX model or a TFLite one, or is damaged. It starts with {data[:32]!r}")

@@ -6,6 +6,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from ferrule.errors import ModelError
+from ferrule.formats.extensions import Extensions
 from ferrule.formats.onnx import (  # noqa: F401 (they register operators)
     control,
     elementwise,
@@ -20,20 +21,23 @@ from ferrule.formats.onnx import (  # noqa: F401 (they register operators)
 from ferrule.formats.onnx.importer import import_model
 from ferrule.graph import Graph
 
-__all__ = ["import_model", "read"]
+__all__ = ["import_model", "parse", "read"]
 
 
-def read(data: bytes, description: str, folder: Path | None) -> Graph:
-    """Parse a file's bytes. External data is looked for in `folder`."""
+def parse(data: bytes) -> onnx.ModelProto | None:
+    """The model in a file's bytes, or None if they hold no graph with outputs."""
     try:
         model = onnx.load_model_from_string(data)
     except DecodeError:
-        raise ModelError(f"{description} is not an ONNX model, or is damaged. It starts with {data[:32]!r}") from None
-    if not model.graph.output:
-        raise ModelError(f"{description} is not an ONNX model: it holds no graph with outputs")
-    if folder is not None:
+        return None
+    return model if model.graph.output else None
+
+
+def read(model: onnx.ModelProto, description: str, path: Path | None, extensions: Extensions) -> Graph:
+    """Import a model whose external data, if it has any, lies beside `path`."""
+    if path is not None:
         try:
-            onnx.load_external_data_for_model(model, str(folder))
+            onnx.load_external_data_for_model(model, str(path.parent))
         except (OSError, ValueError, onnx.checker.ValidationError) as error:
             raise ModelError(f"Cannot read the external data of {description}: {error}") from None
-    return import_model(model)
+    return import_model(model, extensions)

@@ -19,7 +19,7 @@ def if_(
     outer = node.scope
     if condition.value is not None:
         taken = then_branch if condition.value.item() else else_branch
-        return import_graph(taken, Scope(outer.builder, outer.tensors.new_child(), outer.opset))
+        return import_graph(taken, Scope(outer.builder, outer.tensors.new_child(), outer.opset, outer.extensions))
     branches = [_branch(graph, outer) for graph in (then_branch, else_branch)]
     captured = dict.fromkeys(tensor for graph in branches for tensor in graph.inputs.values())
     graphs = [dataclasses.replace(graph, inputs=numbered(captured)) for graph in branches]
@@ -30,6 +30,6 @@ def _branch(graph: onnx.GraphProto, outer: Scope) -> Graph:
     """A graph whose inputs are the tensors that it reads from enclosing graphs."""
     builder = ImportBuilder()
     builder.symbolic.update(outer.builder.symbolic)
-    outputs = import_graph(graph, Scope(builder, outer.tensors.new_child(), outer.opset))
+    outputs = import_graph(graph, Scope(builder, outer.tensors.new_child(), outer.opset, outer.extensions))
     builder.inputs = numbered(free_tensors(needed_layers(builder.layers, outputs), outputs))
     return builder.build(numbered(outputs))

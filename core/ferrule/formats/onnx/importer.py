@@ -7,6 +7,7 @@ import onnx
 import onnx.inliner
 
 from ferrule.errors import FerruleError, ModelError, UnsupportedError
+from ferrule.formats.extensions import NO_EXTENSIONS, Extensions
 from ferrule.formats.onnx.node import OPERATORS, ImportBuilder, Node, Scope
 from ferrule.formats.onnx.protos import attribute_value, declared_shapes, element_type, to_array
 from ferrule.graph import Graph, Tensor
@@ -15,13 +16,13 @@ _STANDARD_DOMAINS = ("", "ai.onnx")
 _OLDEST_OPSET = 7
 
 
-def import_model(model: onnx.ModelProto) -> Graph:
+def import_model(model: onnx.ModelProto, extensions: Extensions = NO_EXTENSIONS) -> Graph:
     model = _inlined(model) if model.functions else model
-    _check_operators(model.graph)
+    _check_operators(model.graph, extensions)
     opset = next((entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS), 0)
     if opset < _OLDEST_OPSET and model.graph.node:
         raise UnsupportedError(f"The model has opset {opset}; Ferrule reads opset {_OLDEST_OPSET} and newer")
-    scope = Scope(ImportBuilder(), ChainMap(), opset)
+    scope = Scope(ImportBuilder(), ChainMap(), opset, extensions)
     stored = {tensor.name for tensor in model.graph.initializer}
     try:
         inputs = [value for value in model.graph.input if value.name not in stored]
@@ -61,7 +62,10 @@ def import_graph(graph: onnx.GraphProto, scope: Scope) -> list[Tensor]:
 def _import_node(node: Node, proto: onnx.NodeProto) -> None:
     inputs = [_named(name, node.scope) if name else None for name in proto.input]
     attributes = {attribute.name: attribute_value(attribute) for attribute in proto.attribute}
-    result = OPERATORS[node.op_type](node, *inputs, **attributes)
+    if (key := _key(proto)) in OPERATORS:
+        result = OPERATORS[key](node, *inputs, **attributes)
+    else:
+        result = node.scope.extensions.lower(key, node.scope.builder, node.name, inputs, attributes)
     outputs = [result] if isinstance(result, Tensor) else result
     for extra in filter(None, node.outputs[len(outputs) :]):
         raise UnsupportedError(f"its optional output {extra!r} is not supported")
@@ -82,9 +86,13 @@ def _nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
                 yield from _nodes(attribute.g)
 
 
-def _check_operators(graph: onnx.GraphProto) -> None:
-    names = (n.op_type if n.domain in _STANDARD_DOMAINS else f"{n.domain}.{n.op_type}" for n in _nodes(graph))
-    unknown = Counter(name for name in names if name not in OPERATORS)
+def _key(node: onnx.NodeProto) -> str:
+    return node.op_type if node.domain in _STANDARD_DOMAINS else f"{node.domain}.{node.op_type}"
+
+
+def _check_operators(graph: onnx.GraphProto, extensions: Extensions) -> None:
+    names = map(_key, _nodes(graph))
+    unknown = Counter(name for name in names if name not in OPERATORS and name not in extensions.operators)
     if unknown:
         listed = ", ".join(f"{name!r} ({count} node{'s' * (count > 1)})" for name, count in sorted(unknown.items()))
         raise UnsupportedError(f"The model uses operators that Ferrule does not have: {listed}")

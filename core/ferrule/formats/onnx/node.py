@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
 from ferrule.errors import ModelError, UnsupportedError
+from ferrule.formats.extensions import Extensions, Operator
 from ferrule.graph import Array, Descriptor, Dim, Layer, Requirements, Shape, Tensor, dims, layers
 from ferrule.passes.folding import FoldingBuilder
 
-Operator: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
 F = TypeVar("F", bound=Operator)
 OPERATORS: dict[str, Operator] = {}
 
@@ -45,6 +45,7 @@ class Scope:
     builder: ImportBuilder
     tensors: ChainMap[str, Tensor]
     opset: int
+    extensions: Extensions
 
 
 @dataclass(frozen=True)
