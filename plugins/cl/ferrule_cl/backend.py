@@ -1,6 +1,7 @@
 """The plugin's hooks."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -55,7 +56,11 @@ def ferrule_tensor_handles(context: Context) -> DeviceMemory:
 @hookimpl
 def ferrule_rewrite_subgraph(graph: Graph, context: Context) -> Graph:
     product = products.TENSOR_CORES if has_tensor_cores(context.device) else products.PORTABLE
-    return passes.rewrite(passes.lower(graph), *workloads.RULES, partial(packing.pack_weights, product))
+    graph = passes.rewrite(passes.lower(graph), *workloads.RULES, partial(packing.pack_weights, product))
+    with ThreadPoolExecutor(context.options.threads) as builders:  # Errors come again with the real workloads.
+        for layer in graph.layers:
+            builders.submit(workloads.create, layer, context.device)
+    return graph
 
 
 @hookimpl

@@ -1,8 +1,9 @@
 """An opened OpenCL device: its traits, its queue and its kernels."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import pyopencl as cl
@@ -10,7 +11,7 @@ import pyopencl as cl
 from ferrule.errors import BackendError
 from ferrule.graph import Array
 from ferrule_cl import programs
-from ferrule_cl.driver import Argument, Launch
+from ferrule_cl.driver import Address, Argument, Launch
 
 _GPU_GROUP_SIZE = 256
 _CPU_GROUP_SIZE = 64
@@ -54,10 +55,10 @@ class Traits:
 class Kernel:
     """A built kernel. `group_size` is the largest power of two of work items that it may run together."""
 
-    def __init__(self, device: "Device", name: str, program: cl.Program) -> None:
+    def __init__(self, device: "Device", name: str, program: programs.Program) -> None:
         self._queue, self._name, self._program = device.queue, name, program
         info = cl.kernel_work_group_info.WORK_GROUP_SIZE
-        limit = cl.Kernel(program, name).get_work_group_info(info, device.queue.device)
+        limit = cast(int, cl.Kernel(program, name).get_work_group_info(info, device.queue.device))
         self.group_size = power_of_two_below(min(limit, device.traits.group_size))
 
     def over_groups(self, groups: tuple[int, int], group_size: int, arguments: Sequence[Argument]) -> Launch:
@@ -74,16 +75,15 @@ class Device:
     def __init__(self, device: cl.Device, traits: Traits) -> None:
         self.name = device.name.strip()
         self.traits = traits
-        self.alignment = max(device.mem_base_addr_align // 8, 64)
         self.context = cl.Context([device])
         self.queue = cl.CommandQueue(self.context)
-        self._kernels: dict[tuple[str, frozenset[tuple[str, str | int]]], Kernel] = {}
-        self._building = threading.Lock()
+        self._kernels: dict[Hashable, Kernel] = {}
+        self._building: dict[Hashable, threading.Lock] = {}
 
     def kernel(self, name: str, **macros: str | int) -> Kernel:
         """The kernel `name` of `kernels/<name>.cl`. Macros are the plugin's own words and numbers, never a model's."""
         key = name, frozenset(macros.items())
-        with self._building:
+        with self._building.setdefault(key, threading.Lock()):
             if key not in self._kernels:
                 self._kernels[key] = Kernel(self, name, programs.build(self.context, programs.source_of(name, macros)))
             return self._kernels[key]
@@ -94,7 +94,7 @@ class Device:
             raise BackendError(f"{self.name} allows at most {limit} bytes in one buffer: try a smaller batch or image")
         return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, nbytes)
 
-    def table(self, values: Array) -> cl.Buffer:
+    def table(self, values: Array) -> Address:
         """A small constant that depends on the sizes of one binding."""
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
-        return cl.Buffer(self.context, flags, hostbuf=np.ascontiguousarray(values))
+        return Address(cl.Buffer(self.context, flags, hostbuf=np.ascontiguousarray(values)))

@@ -60,8 +60,8 @@ def default_device() -> Device:
         try:
             device = Device(candidate, Traits.of(candidate))
             copy_kernel(device)
-        except cl.Error as error:
-            failures.append(f"{title(candidate)}: {' '.join(str(error).split())[:300]}")
+        except (cl.Error, BackendError) as error:
+            failures.append(f"{title(candidate)}: {error}")
         else:
             return device
-    raise BackendError(f"no OpenCL device could build a kernel ({'; '.join(failures)}). {_HOW_TO_GET_A_DRIVER}")
+    raise BackendError(f"no OpenCL device works ({'; '.join(failures)}). {_HOW_TO_GET_A_DRIVER}")

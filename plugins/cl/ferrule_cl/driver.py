@@ -5,8 +5,8 @@ costs more than the kernels do.
 """
 
 import ctypes
-from collections.abc import Sequence
-from ctypes import byref, c_int, c_size_t, c_void_p
+from collections.abc import Iterator, Sequence
+from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p, sizeof
 from typing import NamedTuple, TypeAlias
 
 import pyopencl as cl
@@ -16,7 +16,6 @@ from ferrule.errors import BackendError
 
 _OPENCL = ctypes.CDLL(_cl.__file__)  # Symbols resolve to the loader that pyopencl itself is linked against.
 _OPENCL.clCreateKernel.restype = c_void_p
-_POINTER_SIZE = c_size_t(ctypes.sizeof(c_void_p))
 _OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_RESOURCES)
 
 
@@ -24,12 +23,21 @@ class LocalMemory(NamedTuple):
     nbytes: int
 
 
-Argument: TypeAlias = cl.Buffer | LocalMemory | bytes | None
+class Address(NamedTuple):
+    """Where a tensor starts: a kernel's TENSOR. Sub-buffers would do, but NVIDIA's driver is slow with many."""
+
+    buffer: cl.Buffer | None
+    offset: int = 0
+
+
+ABSENT = Address(None)
+Argument: TypeAlias = Address | LocalMemory | bytes
 
 
 def failure(status: int) -> BackendError:
     advice = ". The device may be out of memory: try a smaller batch or image" if status in _OUT_OF_MEMORY else ""
-    return BackendError(f"the OpenCL driver reports {cl.status_code.to_string(status, 'error %d')}{advice}")
+    name = cl.status_code.to_string(status, "error %d")  # type: ignore[operator]
+    return BackendError(f"the OpenCL driver reports {name}{advice}")
 
 
 class Launch:
@@ -42,7 +50,7 @@ class Launch:
     def __init__(
         self,
         queue: cl.CommandQueue,
-        program: cl.Program,
+        program: _cl._Program,
         name: str,
         arguments: Sequence[Argument],
         groups: tuple[int, int],
@@ -52,8 +60,8 @@ class Launch:
         self._kernel = c_void_p(_OPENCL.clCreateKernel(c_void_p(program.int_ptr), name.encode(), byref(status)))
         if status.value:
             raise failure(status.value)
-        for index, argument in enumerate(arguments):
-            if error := _OPENCL.clSetKernelArg(self._kernel, index, *_size_and_value(argument)):
+        for index, (size, value) in enumerate(_sizes_and_values(arguments)):
+            if error := _OPENCL.clSetKernelArg(self._kernel, index, c_size_t(size), value):
                 raise failure(error)
         self._alive = queue, arguments  # A kernel object does not keep its buffers.
         grid, group = (c_size_t * 2)(groups[0] * group_size, groups[1]), (c_size_t * 2)(group_size, 1)
@@ -64,9 +72,12 @@ class Launch:
             self._release(self._kernel)
 
 
-def _size_and_value(argument: Argument) -> tuple[c_size_t, object]:
-    if isinstance(argument, bytes):
-        return c_size_t(len(argument)), argument
-    if isinstance(argument, LocalMemory):
-        return c_size_t(argument.nbytes), None
-    return _POINTER_SIZE, byref(c_void_p(None if argument is None else argument.int_ptr))
+def _sizes_and_values(arguments: Sequence[Argument]) -> Iterator[tuple[int, object]]:
+    for argument in arguments:
+        if isinstance(argument, Address):
+            yield sizeof(c_void_p), byref(c_void_p(None if argument.buffer is None else argument.buffer.int_ptr))
+            yield sizeof(c_uint64), byref(c_uint64(argument.offset))
+        elif isinstance(argument, LocalMemory):
+            yield argument.nbytes, None
+        else:
+            yield len(argument), argument

@@ -10,27 +10,25 @@ from ferrule.errors import BackendError
 from ferrule.graph import Array
 from ferrule.plugin import TensorHandle, TensorHandleFactory
 from ferrule_cl.device import Device
-from ferrule_cl.driver import failure
+from ferrule_cl.driver import Address, failure
 from ferrule_cl.transfers import DirectTransfers, PinnedTransfers
 
 MOST_ELEMENTS = 2**31 - 2**20  # Kernels index with 32 bits, and round sizes up to whole tiles.
 
 
 class DeviceHandle(TensorHandle):
-    """A tensor in a sub-buffer. An empty one has no `buffer`."""
-
     def __init__(self, shape: Sequence[int], dtype: np.dtype[Any], block: cl.Buffer, offset: int) -> None:
         super().__init__(shape, dtype)
         if self.size > MOST_ELEMENTS:
             raise BackendError(f"a tensor of shape {list(shape)} is beyond the limit of {MOST_ELEMENTS} elements")
-        self.buffer = block.get_sub_region(offset, self.nbytes) if self.size else None
+        self.address = Address(block, offset)
 
 
 class DeviceMemory(TensorHandleFactory[DeviceHandle]):
     kind = "OpenCL"
+    alignment = 256
 
     def __init__(self, device: Device, threads: int) -> None:
-        self.alignment = device.alignment
         self._device = device
         shared = device.traits.shares_host_memory
         self._transfers = DirectTransfers(device.queue) if shared else PinnedTransfers(device.queue, threads)
@@ -42,16 +40,16 @@ class DeviceMemory(TensorHandleFactory[DeviceHandle]):
         return DeviceHandle(shape, dtype, block, offset)
 
     def write(self, handle: DeviceHandle, array: Array) -> None:
-        if handle.buffer is not None:
+        if handle.size:
             try:
-                self._transfers.write(handle.buffer, _bytes_of(array))
+                self._transfers.write(handle.address, _bytes_of(array))
             except cl.Error as error:
                 raise failure(error.code) from error
 
     def read(self, handle: DeviceHandle, array: Array) -> None:
-        if handle.buffer is not None:
+        if handle.size:
             try:
-                self._transfers.read(handle.buffer, _bytes_of(array))
+                self._transfers.read(handle.address, _bytes_of(array))
             except cl.Error as error:
                 raise failure(error.code) from error
 

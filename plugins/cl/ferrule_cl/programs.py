@@ -5,7 +5,6 @@ import hashlib
 import os
 import re
 import tempfile
-import warnings
 from collections.abc import Mapping
 from functools import cache
 from importlib import resources
@@ -13,6 +12,11 @@ from pathlib import Path
 
 import platformdirs
 import pyopencl as cl
+from pyopencl._cl import _Program as Program  # cl.Program would add a cache, options and warnings of its own.
+
+from ferrule.errors import BackendError
+
+__all__ = ["Program", "build", "source_of"]
 
 OPTIONS = "-cl-std=CL1.2 -w"
 _DIGEST_BYTES = hashlib.sha256().digest_size
@@ -46,21 +50,24 @@ def cache_key(source: str, options: str, device: cl.Device) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def build(context: cl.Context, source: str) -> cl.Program:
+def build(context: cl.Context, source: str) -> Program:
     """A built program: from the cache if that has a sound entry, else from source."""
     [device] = context.devices
     entry = cache_folder() / cache_key(source, OPTIONS, device)
     if binary := _load(entry):
-        with contextlib.suppress(cl.Error):
-            return _built(cl.Program(context, [device], [binary]))
-    program = _built(cl.Program(context, source))
-    _store(entry, program.binaries[0])
+        with contextlib.suppress(cl.Error, BackendError):
+            return _built(Program(context, [device], [binary]), device)
+    program = _built(Program(context, source), device)
+    _store(entry, program.get_info(cl.program_info.BINARIES)[0])
     return program
 
 
-def _built(program: cl.Program) -> cl.Program:
-    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-        program.build(OPTIONS, cache_dir=False)  # type: ignore[arg-type]
+def _built(program: Program, device: cl.Device) -> Program:
+    try:
+        program._build(OPTIONS.encode(), [device])
+    except cl.Error as error:
+        log = " ".join(program.get_build_info(device, cl.program_build_info.LOG).split())
+        raise BackendError(f"the driver could not build a kernel: {log[:500] or error}") from None
     return program
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyopencl as cl
 
 from ferrule.graph import Array
+from ferrule_cl.driver import Address
 
 CHUNK_BYTES = 2 << 20
 BYTES_PER_THREAD = 1 << 20  # Less than this is copied sooner than a thread wakes.
@@ -19,11 +20,11 @@ class DirectTransfers:
     def __init__(self, queue: cl.CommandQueue) -> None:
         self._queue = queue
 
-    def write(self, buffer: cl.Buffer, data: Array) -> None:
-        cl.enqueue_copy(self._queue, buffer, data)
+    def write(self, address: Address, data: Array) -> None:
+        cl.enqueue_copy(self._queue, address.buffer, data, dst_offset=address.offset)
 
-    def read(self, buffer: cl.Buffer, data: Array) -> None:
-        cl.enqueue_copy(self._queue, data, buffer)
+    def read(self, address: Address, data: Array) -> None:
+        cl.enqueue_copy(self._queue, data, address.buffer, src_offset=address.offset)
 
 
 class _Chunk:
@@ -84,22 +85,23 @@ class PinnedTransfers:
         self._helpers = ThreadPoolExecutor(self._threads, "ferrule-cl")
         self._idle: list[_Channel] = []
 
-    def write(self, buffer: cl.Buffer, data: Array) -> None:
-        self._share(_Channel.write, buffer, data)
+    def write(self, address: Address, data: Array) -> None:
+        self._share(_Channel.write, address, data)
 
-    def read(self, buffer: cl.Buffer, data: Array) -> None:
-        self._share(_Channel.read, buffer, data)
+    def read(self, address: Address, data: Array) -> None:
+        self._share(_Channel.read, address, data)
 
-    def _share(self, move: _Move, buffer: cl.Buffer, data: Array) -> None:
+    def _share(self, move: _Move, address: Address, data: Array) -> None:
+        buffer, offset = address
         threads = min(self._threads, data.size // BYTES_PER_THREAD)
         if threads < 2:
-            self._move(move, buffer, 0, data)
+            self._move(move, buffer, offset, data)
             return
         share = -(-data.size // threads)
         starts = range(share, data.size, share)
-        helped = [self._helpers.submit(self._move, move, buffer, at, data[at : at + share]) for at in starts]
+        helped = [self._helpers.submit(self._move, move, buffer, offset + at, data[at : at + share]) for at in starts]
         try:
-            self._move(move, buffer, 0, data[:share])
+            self._move(move, buffer, offset, data[:share])
         finally:
             wait(helped)
         for future in helped:

@@ -7,6 +7,10 @@
 #define QUAD(type) JOIN(type, 4)
 #define CONVERT4(type) JOIN(convert_, QUAD(type))
 
+// A tensor is passed as a buffer and an offset in bytes. A kernel begins by applying the offset with LOCATE.
+#define TENSOR(type, name) global type *restrict name, const ulong name##_offset
+#define LOCATE(name) (name += name##_offset / sizeof(*name))
+
 // The first `count` of four adjacent elements. `whole` promises that all four exist and are aligned.
 #define LOAD4(type, from, count, whole)          \
     ((whole) ? *(global const QUAD(type) *)(from) \

@@ -91,10 +91,10 @@ INLINE float4 plain_sums(int pixel, int filter, Source source, global const floa
 }
 #endif
 
-kernel void convolution(global const T *restrict input, global const Weight4 *restrict weights,
-                        global const Bias4 *restrict bias, global const float *restrict extra,
-                        global const float4 *restrict depthwise, global T *restrict output, local Sum4 *scratch,
-                        const Window w, const Patches patches, const Tiling t, const Epilogue e) {
+kernel void convolution(TENSOR(const T, input), TENSOR(const Weight4, weights), TENSOR(const Bias4, bias),
+                        TENSOR(const float, extra), TENSOR(const float4, depthwise), TENSOR(T, output),
+                        local Sum4 *scratch, const Window w, const Patches patches, const Tiling t, const Epilogue e) {
+    LOCATE(input), LOCATE(weights), LOCATE(bias), LOCATE(extra), LOCATE(depthwise), LOCATE(output);
     const int group = get_global_id(1), channels = get_global_size(1) * t.filters;
     const Part part = my_part(t);
     const Source source = {input, depthwise, group * patches.depth.value, w, patches, e};
@@ -114,7 +114,7 @@ kernel void convolution(global const T *restrict input, global const Weight4 *re
         }
     }
 
-#if PREFETCH
+    // Each step's loads are in flight while the step before it is multiplied.
     Operands next;
     fetch(&next, part.slice, corners, source, weights, part, t);
     for (int step = part.slice; step < t.steps; step += t.slices) {
@@ -122,13 +122,6 @@ kernel void convolution(global const T *restrict input, global const Weight4 *re
         fetch(&next, min(step + t.slices, t.steps - 1), corners, source, weights, part, t);
         multiply(sums, now.values, now.weights, e);
     }
-#else
-    for (int step = part.slice; step < t.steps; step += t.slices) {
-        Operands now;
-        fetch(&now, step, corners, source, weights, part, t);
-        multiply(sums, now.values, now.weights, e);
-    }
-#endif
 #if SLICED
     if (t.slices > 1) add_slices(sums, scratch, part, t);
 #endif

@@ -17,7 +17,8 @@ typedef struct {
             if (i < count) ((global type *)target)[to + i * c.run_target_stride] = run[i]; \
     }
 
-kernel void copy(global const uint4 *restrict source, global uint4 *restrict target, const Copy c, const Axes axes) {
+kernel void copy(TENSOR(const uint4, source), TENSOR(uint4, target), const Copy c, const Axes axes) {
+    LOCATE(source), LOCATE(target);
     const int item = get_global_id(0);
     if (item >= c.items) return;
     const int4 offsets = offsets_of(item, axes);

@@ -6,9 +6,10 @@ typedef struct {
     Divisor quads;  // In one pixel.
 } Depthwise;
 
-kernel void depthwise(global const T *restrict input, global const Weight4 *restrict weights,
-                      global const Bias4 *restrict bias, global const float *restrict extra, global T *restrict output,
-                      const Window w, const Depthwise d, const Epilogue e) {
+kernel void depthwise(TENSOR(const T, input), TENSOR(const Weight4, weights), TENSOR(const Bias4, bias),
+                      TENSOR(const float, extra), TENSOR(T, output), const Window w, const Depthwise d,
+                      const Epilogue e) {
+    LOCATE(input), LOCATE(weights), LOCATE(bias), LOCATE(extra), LOCATE(output);
     int tile = get_global_id(0);
     if (tile >= d.items) return;
     const int channel = 4 * split_off(&tile, d.quads), count = d.channels - channel;

@@ -42,9 +42,9 @@ INLINE T operate(A a, B b, C c, Activation f, Constants k) { return OPERATION; }
 #define OPERAND(type, number, from) \
     (number >= OPERANDS ? (QUAD(type))0 : rows.moving[number] ? LOAD4(type, from, count, whole) : (QUAD(type))(*(from)))
 
-kernel void elementwise(global const A *restrict first, global const B *restrict second, global const C *restrict third,
-                        global T *restrict output, const Rows rows, const Axes axes, const Activation f,
-                        const Constants k) {
+kernel void elementwise(TENSOR(const A, first), TENSOR(const B, second), TENSOR(const C, third), TENSOR(T, output),
+                        const Rows rows, const Axes axes, const Activation f, const Constants k) {
+    LOCATE(first), LOCATE(second), LOCATE(third), LOCATE(output);
     int item = get_global_id(0);
     if (item >= rows.items) return;
     const int4 at = offsets_of(item, axes);

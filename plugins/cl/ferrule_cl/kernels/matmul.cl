@@ -6,8 +6,8 @@ typedef struct {
     Divisor row_tiles, column_tiles;
 } Product;
 
-kernel void matmul(global const T *restrict a, global const T *restrict b, global T *restrict output, const Product p,
-                   const Axes batch_axes) {
+kernel void matmul(TENSOR(const T, a), TENSOR(const T, b), TENSOR(T, output), const Product p, const Axes batch_axes) {
+    LOCATE(a), LOCATE(b), LOCATE(output);
     int matrix = get_global_id(0);
     if (matrix >= p.items) return;
     const int column = 4 * split_off(&matrix, p.column_tiles), first_row = ROWS * split_off(&matrix, p.row_tiles);

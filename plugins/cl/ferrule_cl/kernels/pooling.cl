@@ -39,8 +39,9 @@ INLINE T finish(SUM sum, float factor, Pooling p) {
 #endif
 }
 
-kernel void pooling(global const Packed *restrict input, global const float *restrict factors,
-                    global Packed *restrict output, const Window w, const Pooling p) {
+kernel void pooling(TENSOR(const Packed, input), TENSOR(const float, factors), TENSOR(Packed, output), const Window w,
+                    const Pooling p) {
+    LOCATE(input), LOCATE(factors), LOCATE(output);
     const int item = get_global_id(0);
     if (item >= p.items) return;
     int pixel = item;

@@ -1,8 +1,9 @@
 // Reduces each line by COMBINE, from NEUTRAL. The grid's second axis cuts lines into parts, with a result for each.
 #include "lines.cl"
 
-kernel void reduce(global const T *restrict input, global T *restrict output, local SUM *scratch, const Lines lines,
+kernel void reduce(TENSOR(const T, input), TENSOR(T, output), local SUM *scratch, const Lines lines,
                    const int divisor) {
+    LOCATE(input), LOCATE(output);
     const Share share = my_share(lines);
     const int part = get_global_id(1), step = get_global_size(1) * lines.sharers;
     SUM sum = NEUTRAL;

@@ -18,8 +18,8 @@ INLINE Packed blend(Packed first, Packed next, float weight) {
 }
 #endif
 
-kernel void resize(global const Packed *restrict input, global const Sample *restrict samples,
-                   global Packed *restrict output, const Resize r) {
+kernel void resize(TENSOR(const Packed, input), TENSOR(const Sample, samples), TENSOR(Packed, output), const Resize r) {
+    LOCATE(input), LOCATE(samples), LOCATE(output);
     const int item = get_global_id(0);
     if (item >= r.items) return;
     int outer = item;

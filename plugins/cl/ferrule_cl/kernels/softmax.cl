@@ -3,8 +3,8 @@
 
 #define FOR_EACH_ELEMENT(i) for (int i = share.sharer; i < share.size; i += lines.sharers)
 
-kernel void softmax(global const float *restrict input, global float *restrict output, local float *scratch,
-                    const Lines lines) {
+kernel void softmax(TENSOR(const float, input), TENSOR(float, output), local float *scratch, const Lines lines) {
+    LOCATE(input), LOCATE(output);
     const Share share = my_share(lines);
     const int stride = lines.inner.value;
     input += share.start;

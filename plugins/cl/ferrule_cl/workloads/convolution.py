@@ -9,14 +9,13 @@ from ferrule.graph import Layer, dims, layers, quantised
 from ferrule_cl import arguments
 from ferrule_cl.arguments import C_TYPES, divisor, floats, ints
 from ferrule_cl.device import Device
-from ferrule_cl.driver import Launch, LocalMemory
+from ferrule_cl.driver import ABSENT, Launch, LocalMemory
 from ferrule_cl.memory import DeviceHandle
 from ferrule_cl.workloads import tiling
 from ferrule_cl.workloads.base import KernelWorkload, ceil_divide
 from ferrule_cl.workloads.packing import Packed, PackedConvolution, PackedDepthwise
 
 _DEPTHWISE_ROWS = 2
-PREFETCH = 1
 
 
 def _float_epilogue(convolution: layers.Convolution2d) -> tuple[str, bytes]:
@@ -64,9 +63,9 @@ class Depthwise(KernelWorkload[PackedDepthwise]):
         quads = ceil_divide(channels, 4)
         items = ceil_divide(pixels, _DEPTHWISE_ROWS) * quads
         window = arguments.window(layer.convolution, _kernel_size(layer), inputs[0].shape[1:3], output.shape[1:3])
-        buffers = [*(handle.buffer for handle in inputs), None][:4]
+        tensors = [*(handle.address for handle in inputs), ABSENT][:4]
         depthwise = ints(items, pixels, channels) + divisor(quads)
-        yield self._kernel.over_items(items, [*buffers, output.buffer, window, depthwise, self._epilogue])
+        yield self._kernel.over_items(items, [*tensors, output.address, window, depthwise, self._epilogue])
 
 
 class Convolution(KernelWorkload[PackedConvolution]):
@@ -87,7 +86,7 @@ class Convolution(KernelWorkload[PackedConvolution]):
             macros["GATHER"], self._loads = ("GATHER_ELEMENTS", 4) if self._depth % 4 else ("GATHER_QUADS", 1)
             self._depthwise_epilogue = _float_epilogue(layers.FusedConvolution2d())[1]
         macros |= {"TENSOR_CORES": packed.product.tensor_cores, "SLICED": traits.local_bytes > 0}
-        macros |= {"PREFETCH": PREFETCH, "FILTERS_ALIGNED": self._filters % 4 == 0}
+        macros |= {"FILTERS_ALIGNED": self._filters % 4 == 0}
         self._kernels = {
             tile: device.kernel("convolution", ROWS=tile.rows, COLUMNS=tile.columns, **macros)
             for tile in tiling.useful_tiles(packed.product, self._filters, traits)
@@ -97,8 +96,8 @@ class Convolution(KernelWorkload[PackedConvolution]):
     def launches(
         self, layer: PackedConvolution, inputs: Sequence[DeviceHandle], output: DeviceHandle
     ) -> Iterator[Launch]:
-        buffers = [handle.buffer for handle in inputs]
-        depthwise = buffers.pop() if layer.depthwise else None
+        tensors = [handle.address for handle in inputs]
+        depthwise = tensors.pop() if layer.depthwise else ABSENT
         pixels, steps = math.prod(output.shape[:3]), ceil_divide(max(self._terms, 1), layer.product.block)
         problem = tiling.Problem(
             layer.product, pixels, self._filters, steps, layer.convolution.groups, self._loads, self._sum_bytes
@@ -107,7 +106,7 @@ class Convolution(KernelWorkload[PackedConvolution]):
         across, padded_filters = way.groups_across(problem), inputs[2].shape[1]
         teams = ints(way.across.bit_length() - 1, way.down.bit_length() - 1, way.slices)
         tiles = ints(pixels, steps, self._filters, padded_filters) + teams + divisor(across)
-        memory = *[*buffers, None][:4], depthwise, output.buffer, LocalMemory(way.local_bytes(problem))
+        memory = *[*tensors, ABSENT][:4], depthwise, output.address, LocalMemory(way.local_bytes(problem))
         yield self._kernels[way.tile].over_groups(
             (across * way.groups_down(problem), problem.groups),
             way.group_size(problem),

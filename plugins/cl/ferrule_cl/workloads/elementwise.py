@@ -13,7 +13,7 @@ from ferrule.plugin.regions import broadcast_strides
 from ferrule_cl import arguments
 from ferrule_cl.arguments import C_TYPES, axes, floats, ints
 from ferrule_cl.device import Device
-from ferrule_cl.driver import Launch
+from ferrule_cl.driver import ABSENT, Launch
 from ferrule_cl.memory import DeviceHandle
 from ferrule_cl.workloads.base import KernelWorkload, ceil_divide
 
@@ -121,5 +121,5 @@ class Elementwise(KernelWorkload[Descriptor]):
         items = math.prod(quads)
         rows = ints(items, row, row % 4 == 0 or not outer, *(steps[-1] for steps in strides[:3]))
         walk = axes(quads, *((*steps[:-1], 4 * steps[-1]) for steps in strides))
-        buffers = [handle.buffer for handle in inputs] + [None] * absent
-        yield self._kernel.over_items(items, [*buffers, output.buffer, rows, walk, *self._parameters])
+        tensors = [handle.address for handle in inputs] + [ABSENT] * absent
+        yield self._kernel.over_items(items, [*tensors, output.address, rows, walk, *self._parameters])

@@ -30,4 +30,4 @@ class MatMul(KernelWorkload[layers.BatchMatMul]):
         tiles = ceil_divide(rows, _ROWS), ceil_divide(columns, 4)
         items = math.prod(batch) * math.prod(tiles)
         product = ints(items, rows, a.shape[-1], columns) + b"".join(map(divisor, tiles))
-        yield self._kernel.over_items(items, [a.buffer, b.buffer, output.buffer, product, axes(batch, *strides)])
+        yield self._kernel.over_items(items, [a.address, b.address, output.address, product, axes(batch, *strides)])

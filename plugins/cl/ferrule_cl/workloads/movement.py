@@ -44,7 +44,7 @@ class Movement(KernelWorkload[layers.Movement]):
         items = math.prod(shape)
         copy = ints(items, width, region.source_offset, region.target_offset, *run)
         return self._kernel.over_items(
-            items, [source.buffer, target.buffer, copy, axes(shape, reads, writes, positions)]
+            items, [source.address, target.address, copy, axes(shape, reads, writes, positions)]
         )
 
 

@@ -9,7 +9,7 @@ from ferrule.graph import Layer, layers, quantised
 from ferrule_cl import arguments
 from ferrule_cl.arguments import C_TYPES, divisor, ints
 from ferrule_cl.device import Device
-from ferrule_cl.driver import Launch
+from ferrule_cl.driver import ABSENT, Launch
 from ferrule_cl.memory import DeviceHandle
 from ferrule_cl.workloads.base import KernelWorkload, lanes_for
 
@@ -38,7 +38,7 @@ class Pooling(KernelWorkload[layers.Pooling2d]):
     ) -> Iterator[Launch]:
         [x] = inputs
         size, output_size = layer.nhwc(x.shape)[1:3], layer.nhwc(output.shape)[1:3]
-        kernel, rule, factors, fraction_bits = layer.window(*size), None, None, 0
+        kernel, rule, factors, fraction_bits = layer.window(*size), None, ABSENT, 0
         if self._input.quantisation:
             rule = quantised.for_pooling(layer, self._input, self._output, size, output_size)
             factors = self.device.table(rule.multipliers)
@@ -48,5 +48,5 @@ class Pooling(KernelWorkload[layers.Pooling2d]):
         items, packs = output.size // self._lanes, x.shape[3] // self._lanes if layer.layout == "NHWC" else 1
         pooling = ints(items) + divisor(packs) + ints(quantised.zero_point(self._input), fraction_bits)
         window = arguments.window(layer, kernel, size, output_size)
-        buffers = x.buffer, factors, output.buffer
-        yield self._kernel.over_items(items, [*buffers, window, pooling + arguments.requantiser(rule)])
+        tensors = x.address, factors, output.address
+        yield self._kernel.over_items(items, [*tensors, window, pooling + arguments.requantiser(rule)])

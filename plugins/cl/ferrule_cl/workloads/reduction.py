@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import pyopencl as cl
-
 from ferrule.graph import Layer, Tensor, layers
 from ferrule.passes import Rewriter
 from ferrule.plugin.regions import around
 from ferrule_cl.arguments import C_TYPES, divisor, extremes, ints
 from ferrule_cl.device import Device, Kernel, power_of_two_above
-from ferrule_cl.driver import Launch, LocalMemory
+from ferrule_cl.driver import Address, Launch, LocalMemory
 from ferrule_cl.memory import DeviceHandle
 from ferrule_cl.workloads.base import KernelWorkload, ceil_divide
 
@@ -70,13 +68,13 @@ class Reduce(KernelWorkload[layers.Reduce]):
     def launches(self, layer: layers.Reduce, inputs: Sequence[DeviceHandle], output: DeviceHandle) -> Iterator[Launch]:
         [x] = inputs
         outer, size, inner = around(x.shape, min(layer.axes), max(layer.axes))
-        lines, source = _Lines.of(self._kernel, outer, size, inner), x.buffer
+        lines, source = _Lines.of(self._kernel, outer, size, inner), x.address
         parts = self._parts(lines, size) if x.dtype.kind == "f" else 1
         if parts > 1:
-            source = self.device.allocate(parts * output.nbytes)
-            yield self._launch(x.buffer, source, lines, parts, 1)
+            source = Address(self.device.allocate(parts * output.nbytes))
+            yield self._launch(x.address, source, lines, parts, 1)
             lines = _Lines.of(self._kernel, 1, parts, output.size)
-        yield self._launch(source, output.buffer, lines, 1, size if layer.reduction == "mean" else 1)
+        yield self._launch(source, output.address, lines, 1, size if layer.reduction == "mean" else 1)
 
     def _parts(self, lines: _Lines, size: int) -> int:
         """Few long lines are reduced in parts, and then the parts are."""
@@ -84,7 +82,7 @@ class Reduce(KernelWorkload[layers.Reduce]):
         wanted = self.device.traits.compute_units * _GROUPS_PER_UNIT // lines.groups
         return min(wanted, share // _SHORTEST_SHARE) if share > _LONGEST_SHARE else 1
 
-    def _launch(self, source: cl.Buffer | None, target: cl.Buffer | None, lines: _Lines, parts: int, by: int) -> Launch:
+    def _launch(self, source: Address, target: Address, lines: _Lines, parts: int, by: int) -> Launch:
         arguments = [source, target, *lines.arguments, ints(by)]
         return self._kernel.over_groups((lines.groups, parts), self._kernel.group_size, arguments)
 
@@ -96,5 +94,5 @@ class Softmax(KernelWorkload[layers.Softmax]):
 
     def launches(self, layer: layers.Softmax, inputs: Sequence[DeviceHandle], output: DeviceHandle) -> Iterator[Launch]:
         lines = _Lines.of(self._kernel, *around(output.shape, layer.axis, layer.axis))
-        arguments = [inputs[0].buffer, output.buffer, *lines.arguments]
+        arguments = [inputs[0].address, output.address, *lines.arguments]
         yield self._kernel.over_groups((lines.groups, 1), self._kernel.group_size, arguments)

@@ -50,7 +50,7 @@ class Resize(KernelWorkload[layers.Resize]):
         items, packs = output.size // self._lanes, math.prod(x.shape[self._axes[-1] + 1 :]) // self._lanes
         resize = ints(items, *sizes) + b"".join(map(divisor, (*map(len, tables), packs)))
         samples = self.device.table(np.concatenate(tables))
-        yield self._kernel.over_items(items, [x.buffer, samples, output.buffer, resize])
+        yield self._kernel.over_items(items, [x.address, samples, output.address, resize])
 
 
 def _samples(layer: layers.Resize, axis: int, shape: tuple[int, ...], target: int) -> Array:
