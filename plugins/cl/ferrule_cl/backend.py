@@ -8,7 +8,7 @@ from typing import Any
 
 from ferrule import passes
 from ferrule.errors import BackendError
-from ferrule.graph import Graph, Layer
+from ferrule.graph import Graph, Layer, Tensor, layers
 from ferrule.plugin import BackendInfo, SessionOptions, Step, Support, Workload, hookimpl
 from ferrule_cl import discovery, workloads
 from ferrule_cl.device import Device
@@ -55,12 +55,20 @@ def ferrule_tensor_handles(context: Context) -> DeviceMemory:
 
 @hookimpl
 def ferrule_rewrite_subgraph(graph: Graph, context: Context) -> Graph:
-    product = products.TENSOR_CORES if has_tensor_cores(context.device) else products.PORTABLE
-    graph = passes.rewrite(passes.lower(graph), *workloads.RULES, partial(packing.pack_weights, product))
+    graph = passes.rewrite(passes.lower(graph), *workloads.RULES, partial(_pack_weights, context))
     with ThreadPoolExecutor(context.options.threads) as builders:  # Errors come again with the real workloads.
         for layer in graph.layers:
             builders.submit(workloads.create, layer, context.device)
     return graph
+
+
+def _pack_weights(context: Context, layer: Layer, new: passes.Rewriter) -> Tensor | None:
+    if not isinstance(layer.descriptor, layers.Convolution2d):
+        return None
+    product = products.PORTABLE
+    if not layer.output.info.quantisation and has_tensor_cores(context.device):
+        product = products.FAST_TENSOR_CORES if context.options.precision == "fast" else products.TENSOR_CORES
+    return packing.pack_weights(product, layer, new)
 
 
 @hookimpl

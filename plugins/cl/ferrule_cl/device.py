@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import cast
+from typing import TypeAlias, cast
 
 import numpy as np
 import pyopencl as cl
@@ -15,6 +16,7 @@ from ferrule_cl.driver import Address, Argument, Launch
 
 _GPU_GROUP_SIZE = 256
 _CPU_GROUP_SIZE = 64
+Macros: TypeAlias = dict[str, str | int]
 
 
 def power_of_two_below(n: int) -> int:
@@ -87,6 +89,14 @@ class Device:
             if key not in self._kernels:
                 self._kernels[key] = Kernel(self, name, programs.build(self.context, programs.source_of(name, macros)))
             return self._kernels[key]
+
+    def kernels(self, name: str, variants: Sequence[Macros]) -> list[Kernel]:
+        """Several variants of a kernel. Those that are new are built at the same time."""
+        new = [macros for macros in variants if (name, frozenset(macros.items())) not in self._kernels]
+        with ThreadPoolExecutor() as builders:
+            for macros in new[1:]:
+                builders.submit(self.kernel, name, **macros)
+            return [self.kernel(name, **macros) for macros in variants]
 
     def allocate(self, nbytes: int) -> cl.Buffer:
         if nbytes > self.traits.allocation_bytes:

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from functools import cache
 from importlib import resources
 from pathlib import Path
+from typing import cast
 
 import platformdirs
 import pyopencl as cl
@@ -58,7 +59,7 @@ def build(context: cl.Context, source: str) -> Program:
         with contextlib.suppress(cl.Error, BackendError):
             return _built(Program(context, [device], [binary]), device)
     program = _built(Program(context, source), device)
-    _store(entry, program.get_info(cl.program_info.BINARIES)[0])
+    _store(entry, cast(list[bytes], program.get_info(cl.program_info.BINARIES))[0])
     return program
 
 
@@ -66,7 +67,7 @@ def _built(program: Program, device: cl.Device) -> Program:
     try:
         program._build(OPTIONS.encode(), [device])
     except cl.Error as error:
-        log = " ".join(program.get_build_info(device, cl.program_build_info.LOG).split())
+        log = " ".join(str(program.get_build_info(device, cl.program_build_info.LOG)).split())
         raise BackendError(f"the driver could not build a kernel: {log[:500] or error}") from None
     return program
 

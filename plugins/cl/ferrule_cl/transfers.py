@@ -1,17 +1,19 @@
 """Copies of bytes between host arrays and device buffers."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
 from ferrule.graph import Array
+from ferrule_cl.device import power_of_two_above
 from ferrule_cl.driver import Address
+from ferrule_cl.host_copy import copy_bytes
 
-CHUNK_BYTES = 2 << 20
-BYTES_PER_THREAD = 1 << 20  # Less than this is copied sooner than a thread wakes.
-MOST_THREADS = 6
+CHUNK_BYTES = 16 << 20
 
 
 class DirectTransfers:
@@ -21,96 +23,87 @@ class DirectTransfers:
         self._queue = queue
 
     def write(self, address: Address, data: Array) -> None:
-        cl.enqueue_copy(self._queue, address.buffer, data, dst_offset=address.offset)
+        _send(self._queue, address, 0, data).wait()
 
     def read(self, address: Address, data: Array) -> None:
-        cl.enqueue_copy(self._queue, data, address.buffer, src_offset=address.offset)
+        _fetch(self._queue, address, 0, data).wait()
 
 
 class _Chunk:
-    """Pinned host memory, which the device can reach by itself, and the transfer that is using it."""
+    """Pinned host memory, which the device can reach by itself, and the last transfer to use it."""
 
-    def __init__(self, queue: cl.CommandQueue) -> None:
-        self._buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, CHUNK_BYTES)
-        flags = cl.map_flags.READ | cl.map_flags.WRITE
-        self.bytes, self.transfer = cl.enqueue_map_buffer(queue, self._buffer, flags, 0, (CHUNK_BYTES,), np.uint8)
+    bytes: Array
+    transfer: cl.Event
 
-    def __del__(self) -> None:
-        self.transfer.wait()
-
-
-class _Channel:
-    """Two chunks that take turns: the host copies one while the device transfers the other."""
-
-    def __init__(self, queue: cl.CommandQueue) -> None:
-        self._queue, self._chunks = queue, [_Chunk(queue), _Chunk(queue)]
-
-    def write(self, buffer: cl.Buffer, offset: int, data: Array) -> None:
-        for start in range(0, data.size, CHUNK_BYTES):
-            chunk, part = self._next_chunk(), data[start : start + CHUNK_BYTES]
-            staged = chunk.bytes[: part.size]
-            chunk.transfer.wait()
-            staged[:] = part
-            chunk.transfer = cl.enqueue_copy(self._queue, buffer, staged, dst_offset=offset + start, is_blocking=False)
-
-    def read(self, buffer: cl.Buffer, offset: int, data: Array) -> None:
-        coming = self._request(buffer, offset, data.size)
-        for start in range(0, data.size, CHUNK_BYTES):
-            chunk, part, end = coming, data[start : start + CHUNK_BYTES], start + CHUNK_BYTES
-            if end < data.size:
-                coming = self._request(buffer, offset + end, data.size - end)
-            chunk.transfer.wait()
-            part[:] = chunk.bytes[: part.size]
-
-    def _request(self, buffer: cl.Buffer, offset: int, nbytes: int) -> _Chunk:
-        chunk = self._next_chunk()
-        chunk.transfer = cl.enqueue_copy(
-            self._queue, chunk.bytes[:nbytes], buffer, src_offset=offset, is_blocking=False
-        )
-        return chunk
-
-    def _next_chunk(self) -> _Chunk:
-        self._chunks.reverse()
-        return self._chunks[0]
-
-
-_Move = Callable[[_Channel, cl.Buffer, int, Array], None]
+    def __init__(self, queue: cl.CommandQueue, nbytes: int) -> None:
+        buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, nbytes)
+        flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
+        mapped: Any = cl.enqueue_map_buffer(queue, buffer, flags, 0, (nbytes,), np.dtype(np.uint8))
+        self.bytes, self.transfer = mapped
 
 
 class PinnedTransfers:
-    """For a discrete GPU. The bus is several times faster than one core's memcpy, so threads share large copies."""
+    """For a discrete GPU. Two chunks take turns: the host copies one while the device transfers the other."""
 
     def __init__(self, queue: cl.CommandQueue, threads: int) -> None:
-        self._queue, self._threads = queue, min(threads, MOST_THREADS)
-        self._helpers = ThreadPoolExecutor(self._threads, "ferrule-cl")
-        self._idle: list[_Channel] = []
+        self._queue, self._threads = queue, threads
+        self._idle: list[deque[_Chunk]] = []  # Each transfer in progress has a pair to itself.
 
     def write(self, address: Address, data: Array) -> None:
-        self._share(_Channel.write, address, data)
+        with self._pair() as pair:
+            for start, part in _parts(data):
+                chunk = self._next_chunk(pair, part.size)
+                staged = chunk.bytes[: part.size]
+                copy_bytes(staged, part, self._threads)
+                chunk.transfer = _send(self._queue, address, start, staged)
 
     def read(self, address: Address, data: Array) -> None:
-        self._share(_Channel.read, address, data)
+        with self._pair() as pair:
+            coming: deque[tuple[_Chunk, Array]] = deque()
+            for start, part in _parts(data):
+                chunk = self._next_chunk(pair, part.size)
+                chunk.transfer = _fetch(self._queue, address, start, chunk.bytes[: part.size])
+                coming.append((chunk, part))
+                if len(coming) == 2:
+                    self._unload(*coming.popleft())
+            self._unload(*coming.pop())
 
-    def _share(self, move: _Move, address: Address, data: Array) -> None:
-        buffer, offset = address
-        threads = min(self._threads, data.size // BYTES_PER_THREAD)
-        if threads < 2:
-            self._move(move, buffer, offset, data)
-            return
-        share = -(-data.size // threads)
-        starts = range(share, data.size, share)
-        helped = [self._helpers.submit(self._move, move, buffer, offset + at, data[at : at + share]) for at in starts]
-        try:
-            self._move(move, buffer, offset, data[:share])
-        finally:
-            wait(helped)
-        for future in helped:
-            future.result()
+    def _unload(self, chunk: _Chunk, part: Array) -> None:
+        chunk.transfer.wait()
+        copy_bytes(part, chunk.bytes[: part.size], self._threads)
 
-    def _move(self, move: _Move, buffer: cl.Buffer, offset: int, data: Array) -> None:
+    def _next_chunk(self, pair: deque[_Chunk], nbytes: int) -> _Chunk:
+        """The chunk that was used longest ago, once it is free, or a larger one in its place."""
+        chunk = pair.popleft() if len(pair) == 2 else None
+        if chunk:
+            chunk.transfer.wait()
+        if not chunk or chunk.bytes.size < nbytes:
+            chunk = _Chunk(self._queue, power_of_two_above(nbytes))
+        pair.append(chunk)
+        return chunk
+
+    @contextmanager
+    def _pair(self) -> Iterator[deque[_Chunk]]:
         try:
-            channel = self._idle.pop()
+            pair = self._idle.pop()
         except IndexError:
-            channel = _Channel(self._queue)
-        move(channel, buffer, offset, data)
-        self._idle.append(channel)
+            pair = deque()
+        yield pair
+        self._idle.append(pair)
+
+
+def _parts(data: Array) -> list[tuple[int, Array]]:
+    """Even parts that each fit a chunk, and where they start."""
+    count = -(-data.size // CHUNK_BYTES)
+    size = -(-data.size // count)
+    return [(start, data[start : start + size]) for start in range(0, data.size, size)]
+
+
+def _send(queue: cl.CommandQueue, address: Address, start: int, data: Array) -> cl.Event:
+    assert address.buffer is not None
+    return cl.enqueue_copy(queue, address.buffer, data, dst_offset=address.offset + start, is_blocking=False)
+
+
+def _fetch(queue: cl.CommandQueue, address: Address, start: int, data: Array) -> cl.Event:
+    assert address.buffer is not None
+    return cl.enqueue_copy(queue, data, address.buffer, src_offset=address.offset + start, is_blocking=False)

@@ -35,9 +35,17 @@ INLINE uint4 pairs_of(float4 upper, float4 lower) {
                    pair_of(upper.s3, lower.s3));
 }
 
+INLINE uint rounded_to_tf32(float x) {
+    uint rounded;
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(x));
+    return rounded;
+}
+
 // Tails sit in opposite halves for data and weights, so that each meets the other's leading part.
 INLINE Split split(float4 x, bool is_weight) {
-    const uint4 heads = as_uint4(x) & 0xffffe000;
+    const uint4 heads =
+        TF32_ONLY ? (uint4)(rounded_to_tf32(x.s0), rounded_to_tf32(x.s1), rounded_to_tf32(x.s2), rounded_to_tf32(x.s3))
+                  : as_uint4(x) & 0xffffe000;
     const float4 tails = x - as_float4(heads);
     const Split result = {heads, is_weight ? pairs_of(tails, as_float4(heads)) : pairs_of(x, tails)};
     return result;
@@ -53,8 +61,10 @@ INLINE Split split(float4 x, bool is_weight) {
 // Two filters of an upper and a lower row. It starts from zero: tensor cores truncate, so long sums would drift.
 INLINE float4 step_product(Split upper, Split lower, Split weights) {
     float sums[4] = {0, 0, 0, 0};
+#if !TF32_ONLY
     MMA(BF16, sums, upper.pairs.lo, lower.pairs.lo, weights.pairs.lo);
     MMA(BF16, sums, upper.pairs.hi, lower.pairs.hi, weights.pairs.hi);
+#endif
     MMA(TF32, sums, upper.heads.lo, lower.heads.lo, weights.heads.lo);
     MMA(TF32, sums, upper.heads.hi, lower.heads.hi, weights.heads.hi);
     return (float4)(sums[0], sums[1], sums[2], sums[3]);

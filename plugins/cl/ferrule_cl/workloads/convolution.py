@@ -8,8 +8,8 @@ import numpy as np
 from ferrule.graph import Layer, dims, layers, quantised
 from ferrule_cl import arguments
 from ferrule_cl.arguments import C_TYPES, divisor, floats, ints
-from ferrule_cl.device import Device
-from ferrule_cl.driver import ABSENT, Launch, LocalMemory
+from ferrule_cl.device import Device, Macros
+from ferrule_cl.driver import ABSENT, Address, Launch, LocalMemory
 from ferrule_cl.memory import DeviceHandle
 from ferrule_cl.workloads import tiling
 from ferrule_cl.workloads.base import KernelWorkload, ceil_divide
@@ -25,7 +25,7 @@ def _float_epilogue(convolution: layers.Convolution2d) -> tuple[str, bytes]:
     return expression, activation + floats(convolution.scale, convolution.shift or -0.0)
 
 
-def _arithmetic(packed: Packed, layer: Layer) -> tuple[dict[str, str | int], bytes]:
+def _arithmetic(packed: Packed, layer: Layer) -> tuple[Macros, bytes]:
     """The macros and the `Epilogue` that weighted.cl needs."""
     x = layer.inputs[0].info
     if x.quantisation:
@@ -42,6 +42,11 @@ def _arithmetic(packed: Packed, layer: Layer) -> tuple[dict[str, str | int], byt
 
 def _kernel_size(packed: Packed) -> tuple[int, ...]:
     return dims.fixed(packed.weights.shape[1:3])
+
+
+def _with_extra(tensors: list[Address]) -> list[Address]:
+    """The kernels always take a fourth tensor."""
+    return [*tensors, ABSENT][:4]
 
 
 class Depthwise(KernelWorkload[PackedDepthwise]):
@@ -63,7 +68,7 @@ class Depthwise(KernelWorkload[PackedDepthwise]):
         quads = ceil_divide(channels, 4)
         items = ceil_divide(pixels, _DEPTHWISE_ROWS) * quads
         window = arguments.window(layer.convolution, _kernel_size(layer), inputs[0].shape[1:3], output.shape[1:3])
-        tensors = [*(handle.address for handle in inputs), ABSENT][:4]
+        tensors = _with_extra([handle.address for handle in inputs])
         depthwise = ints(items, pixels, channels) + divisor(quads)
         yield self._kernel.over_items(items, [*tensors, output.address, window, depthwise, self._epilogue])
 
@@ -86,11 +91,10 @@ class Convolution(KernelWorkload[PackedConvolution]):
             macros["GATHER"], self._loads = ("GATHER_ELEMENTS", 4) if self._depth % 4 else ("GATHER_QUADS", 1)
             self._depthwise_epilogue = _float_epilogue(layers.FusedConvolution2d())[1]
         macros |= {"TENSOR_CORES": packed.product.tensor_cores, "SLICED": traits.local_bytes > 0}
-        macros |= {"FILTERS_ALIGNED": self._filters % 4 == 0}
-        self._kernels = {
-            tile: device.kernel("convolution", ROWS=tile.rows, COLUMNS=tile.columns, **macros)
-            for tile in tiling.useful_tiles(packed.product, self._filters, traits)
-        }
+        macros |= {"TF32_ONLY": packed.product.tf32_only, "FILTERS_ALIGNED": self._filters % 4 == 0}
+        tiles = tiling.useful_tiles(packed.product, self._filters, traits)
+        variants = [macros | {"ROWS": tile.rows, "COLUMNS": tile.columns} for tile in tiles]
+        self._kernels = dict(zip(tiles, device.kernels("convolution", variants), strict=True))
         self._group_sizes = tuple((tile, kernel.group_size) for tile, kernel in self._kernels.items())
 
     def launches(
@@ -106,11 +110,12 @@ class Convolution(KernelWorkload[PackedConvolution]):
         across, padded_filters = way.groups_across(problem), inputs[2].shape[1]
         teams = ints(way.across.bit_length() - 1, way.down.bit_length() - 1, way.slices)
         tiles = ints(pixels, steps, self._filters, padded_filters) + teams + divisor(across)
-        memory = *[*tensors, ABSENT][:4], depthwise, output.address, LocalMemory(way.local_bytes(problem))
+        tensors = [*_with_extra(tensors), depthwise, output.address]
+        scratch, patches = LocalMemory(way.local_bytes(problem)), self._window_and_patches(layer, inputs[0], output)
         yield self._kernels[way.tile].over_groups(
             (across * way.groups_down(problem), problem.groups),
             way.group_size(problem),
-            [*memory, *self._window_and_patches(layer, inputs[0], output), tiles, self._epilogue],
+            [*tensors, scratch, *patches, tiles, self._epilogue],
         )
 
     def _window_and_patches(

@@ -52,10 +52,9 @@ class PackedConvolution(Packed):
     depthwise: PackedDepthwise | None = None
 
 
-def pack_weights(product: InnerProduct, layer: Layer, new: Rewriter) -> Tensor | None:
+def pack_weights(product: InnerProduct, layer: Layer, new: Rewriter) -> Tensor:
     convolution = layer.descriptor
-    if not isinstance(convolution, layers.Convolution2d):
-        return None
+    assert isinstance(convolution, layers.Convolution2d)
     x, weights, bias, *extra = layer.inputs
     filters, height, width, depth = dims.fixed(weights.shape)
     is_depthwise = depth == 1 and filters == convolution.groups

@@ -1,6 +1,6 @@
 """The interchangeable inner products of the convolution kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 
@@ -19,6 +19,7 @@ class InnerProduct:
     team_down: int
     team_across: int
     tiles: tuple[Tile, ...]
+    tf32_only: bool = False
 
     @property
     def team(self) -> int:
@@ -32,3 +33,4 @@ class InnerProduct:
 
 PORTABLE = InnerProduct(False, 1, 1, (Tile(4, 1), Tile(8, 2)))
 TENSOR_CORES = InnerProduct(True, 8, 4, (Tile(2, 1), Tile(4, 2), Tile(4, 4)))
+FAST_TENSOR_CORES = replace(TENSOR_CORES, tf32_only=True)

@@ -8,7 +8,7 @@ from ferrule.passes import Rewriter
 from ferrule.plugin.regions import around
 from ferrule_cl.arguments import C_TYPES, divisor, extremes, ints
 from ferrule_cl.device import Device, Kernel, power_of_two_above
-from ferrule_cl.driver import Address, Launch, LocalMemory
+from ferrule_cl.driver import Address, Argument, Launch, LocalMemory
 from ferrule_cl.memory import DeviceHandle
 from ferrule_cl.workloads.base import KernelWorkload, ceil_divide
 
@@ -83,7 +83,7 @@ class Reduce(KernelWorkload[layers.Reduce]):
         return min(wanted, share // _SHORTEST_SHARE) if share > _LONGEST_SHARE else 1
 
     def _launch(self, source: Address, target: Address, lines: _Lines, parts: int, by: int) -> Launch:
-        arguments = [source, target, *lines.arguments, ints(by)]
+        arguments: list[Argument] = [source, target, *lines.arguments, ints(by)]
         return self._kernel.over_groups((lines.groups, parts), self._kernel.group_size, arguments)
 
 
@@ -94,5 +94,5 @@ class Softmax(KernelWorkload[layers.Softmax]):
 
     def launches(self, layer: layers.Softmax, inputs: Sequence[DeviceHandle], output: DeviceHandle) -> Iterator[Launch]:
         lines = _Lines.of(self._kernel, *around(output.shape, layer.axis, layer.axis))
-        arguments = [inputs[0].address, output.address, *lines.arguments]
+        arguments: list[Argument] = [inputs[0].address, output.address, *lines.arguments]
         yield self._kernel.over_groups((lines.groups, 1), self._kernel.group_size, arguments)

@@ -8,6 +8,12 @@ from ferrule_cl.device import Traits, power_of_two_above
 from ferrule_cl.workloads.base import ceil_divide
 from ferrule_cl.workloads.products import InnerProduct, Tile
 
+# Cycles, fitted to timings of many convolutions in all their tilings on an NVIDIA H200. Only their ratios matter.
+_START, _MULTIPLY, _GATHER, _LOAD_WEIGHTS, _ADD_SLICES, _FINISH, _MEMORY_LATENCY = 150, 25, 40, 20, 50, 150, 400
+_ITEMS_AT_ONCE = 128  # That a compute unit executes. It is also the usual size of a work-group.
+_MOST_SLICES = 32
+_MOST_ITEMS_ACROSS = 8
+
 
 class Problem(NamedTuple):
     """A matrix product for each of `groups`: pixels by steps, times steps by filters."""
@@ -54,23 +60,25 @@ def tilings(problem: Problem, tile: Tile, group_size: int, traits: Traits) -> It
     """The ways to fill work-groups of at most `group_size` items."""
     product = problem.product
     most_teams = group_size // product.team
-    usual_teams = min(most_teams, 128 // product.team)
+    usual_teams = min(most_teams, _ITEMS_AT_ONCE // product.team)
     tiles_across = power_of_two_above(ceil_divide(problem.filters, tile.columns * product.block))
-    for slices in (1 << bits for bits in range(min(most_teams, problem.steps, 32).bit_length())):
+    for slices in (1 << bits for bits in range(min(most_teams, problem.steps, _MOST_SLICES).bit_length())):
         teams = max(usual_teams // slices, 1)
-        across = min(tiles_across, teams, 1 if product.tensor_cores else 8)
+        across = min(tiles_across, teams, 1 if product.tensor_cores else _MOST_ITEMS_ACROSS)
         tiling = Tiling(tile, across, teams // across, slices)
         if slices == 1 or tiling.local_bytes(problem) <= traits.local_bytes:
             yield tiling
 
 
 def estimated_cycles(problem: Problem, tiling: Tiling, traits: Traits) -> float:
+    """The work that the busiest compute unit must issue, plus the latency of one work item from start to end."""
     rows, columns = tiling.tile
-    groups = tiling.groups_across(problem) * tiling.groups_down(problem) * problem.groups
     steps = ceil_divide(problem.steps, tiling.slices)
-    step = 22 * rows * columns + 12 * rows * problem.loads + 20 * columns
-    work = steps * step + 200 + 60 * rows * columns
-    return max(ceil_divide(groups, traits.compute_units) * tiling.group_size(problem) / 128 * work, work + steps * 400)
+    step = _MULTIPLY * rows * columns + _GATHER * rows * problem.loads + _LOAD_WEIGHTS * columns
+    work = _START + steps * step + rows * columns * (_FINISH + (_ADD_SLICES if tiling.slices > 1 else 0))
+    groups = tiling.groups_across(problem) * tiling.groups_down(problem) * problem.groups
+    turns = ceil_divide(groups, traits.compute_units) * tiling.group_size(problem) / _ITEMS_AT_ONCE
+    return turns * work + work / 2 + steps * _MEMORY_LATENCY
 
 
 @lru_cache(maxsize=4096)
