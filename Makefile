@@ -16,7 +16,7 @@ SOURCES := setup.cfg pyproject.toml \
 ifeq ($(shell uname -m),x86_64)
 EMULATED := arm
 else
-export TOX_SKIP_ENV := arm-.*
+export TOX_SKIP_ENV := arm-.*|neon-avx2
 endif
 
 .PHONY: demo test corpus bench wheels arm clean FORCE
