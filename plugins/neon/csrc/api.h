@@ -44,13 +44,16 @@ struct convolution {
     long images, channels, filters, groups;
     long panel_width, fold; /* Weights are packed as [group][panel][y][x][channel / fold][panel_width][fold]. */
     long filter_block;
+    long row_phases; /* The filters come in this many parts, which go to as many consecutive output rows. */
     int streams; /* The tensors are too large for the cache, so they are worth prefetching. */
     struct epilogue epilogue;
 };
 
+enum { MOST_BLOCK_TILES = 64 };
+
 struct winograd {
     struct convolution convolution;
-    long tile_block;
+    long tiles, tile_block;
     int *not_finite;
 };
 
@@ -117,7 +120,8 @@ struct conversion {
 
 /* Works along the middle axis of [outer][length][inner]. */
 struct reduction {
-    long length, inner, block;
+    long outer, length, inner, block;
+    long outer_block; /* 1, or a vector's worth where the runs are short and contiguous. */
     enum operation operation;
     float divisor;
 };

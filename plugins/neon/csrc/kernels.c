@@ -37,6 +37,7 @@
 #include "kernels/resize.c"
 #include "kernels/softmax.c"
 #include "kernels/winograd.c"
+#include "kernels/winograd_lean.c"
 
 const struct kernel_set KERNEL_SET = {
     .name = SIMD_NAME,

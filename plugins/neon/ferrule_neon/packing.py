@@ -3,6 +3,7 @@
 Packing is written as layers. For constant weights they are folded at once; for computed ones they run as copies.
 """
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ferrule.graph import Descriptor, Graph, Layer, Requirements, Tensor, TensorInfo, dims, layers
+from ferrule.graph import Descriptor, Graph, Layer, Requirements, Shape, Tensor, TensorInfo, dims, layers
 from ferrule.graph.quantised import largest_magnitude
 from ferrule.passes import Rewriter, rewrite
-from ferrule.plugin.winograd import transformed_weights
+from ferrule.plugin.winograd import KERNEL_SIDES, tile_count, transformed_weights
 from ferrule_neon.machine import Machine
 from ferrule_neon.sizing import divide_up, round_up
 
@@ -45,9 +46,11 @@ class PackedConvolution(Packed):
     """An NHWC convolution. Inputs: data, packed weights, bias, then any residual, then any `transformed` weights."""
 
     convolution: layers.Convolution2d
+    convolved: Shape  # The result's shape, before any `row_phases` are interleaved.
     weights: TensorInfo  # As they were before packing.
     panel_width: int
     fold: int
+    row_phases: int = 1
     depthwise: bool = False
     winograd: bool = False
     transformed: bool = False
@@ -63,6 +66,8 @@ def pack_weights(graph: Graph, machine: Machine) -> Graph:
         match layer.descriptor:
             case layers.Convolution2d() as convolution:
                 return _pack_convolution(convolution, layer, new, machine)
+            case layers.Interleave() as interleave:
+                return _absorb_interleave(interleave, layer, new)
             case layers.BatchMatMul():
                 return _pad_right_matrix(layer, new, machine.lanes)
         return None
@@ -75,14 +80,15 @@ def _pack_convolution(convolution: layers.Convolution2d, layer: Layer, new: Rewr
     filters, *kernel, depth = dims.fixed(weights.shape)
     quantised, groups = bool(x.info.quantisation), convolution.groups
     depthwise = depth == 1 and filters == groups
-    plain = (kernel, convolution.strides, convolution.dilations, groups) == ([3, 3], (1, 1), (1, 1), 1)
-    winograd = plain and not quantised and depth >= _FEWEST_WINOGRAD_CHANNELS
-    transformed = winograd and weights.is_constant and depth * filters <= _MOST_TRANSFORMED_WEIGHTS
+    plain = (convolution.strides, convolution.dilations, groups) == ((1, 1), (1, 1), 1) and not quantised
+    tileable = plain and kernel[0] == kernel[1] in KERNEL_SIDES and depth >= _FEWEST_WINOGRAD_CHANNELS
+    transformed = tileable and _repays_transform(weights, layer.output.shape)
+    winograd = transformed or (tileable and kernel == [3, 3])
     if depthwise:
         groups, panel = 1, Panel(round_up(filters, machine.lanes))
     elif quantised:
         panel = Panel(_INTEGER_VECTORS * machine.lanes)
-    elif winograd and not transformed:
+    elif winograd and depth * filters > _MOST_TRANSFORMED_WEIGHTS:
         panel = Panel(machine.lanes)  # The lean kernel takes one vector of filters at a time.
     else:
         panel = _float_panel(filters // groups, depth, machine)
@@ -91,6 +97,7 @@ def _pack_convolution(convolution: layers.Convolution2d, layer: Layer, new: Rewr
     descriptor = PackedConvolution(
         layer.output.info,
         convolution=convolution,
+        convolved=layer.output.shape,
         weights=weights.info,
         panel_width=panel.width,
         fold=panel.fold,
@@ -100,6 +107,27 @@ def _pack_convolution(convolution: layers.Convolution2d, layer: Layer, new: Rewr
         wide_sums=quantised and _needs_wide_sums(*layer.inputs),
     )
     return new.add(descriptor, x, _panels(_centred(weights, new) if quantised else weights, groups, panel, new), *rest)
+
+
+def _repays_transform(weights: Tensor, output: Shape) -> bool:
+    """Transformed weights are many times larger, so they need enough tiles to be read for."""
+    filters, kernel, _, depth = dims.fixed(weights.shape)
+    batch, height, width, _ = output
+    few = isinstance(height, int) and isinstance(width, int) and batch == 1 and tile_count(height, width, kernel) < 8
+    return weights.is_constant and not few and depth * filters <= _MOST_TRANSFORMED_WEIGHTS
+
+
+def _absorb_interleave(interleave: layers.Interleave, layer: Layer, new: Rewriter) -> Tensor | None:
+    """Where nothing is cropped, a direct convolution can write each row of phases to its place."""
+    source = new.private_producer(layer.inputs[0], PackedConvolution)
+    if not source or len(layer.inputs) > 1 or len(source.inputs) > 3 or layer.output.dtype != np.float32:
+        return None
+    packed, (down, across) = source.descriptor, interleave.strides
+    _, height, width, filters = packed.convolved
+    whole = (interleave.offset, interleave.size) == ((0, 0), (height * down, width * across))
+    if not whole or packed.winograd or packed.depthwise or filters // down % packed.panel_width != 0:
+        return None
+    return new.add(dataclasses.replace(packed, result=layer.output.info, row_phases=down), *source.inputs)
 
 
 def _needs_wide_sums(x: Tensor, weights: Tensor, bias: Tensor) -> bool:

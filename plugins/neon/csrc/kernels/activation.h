@@ -1,34 +1,40 @@
 /* Activation functions, and the epilogue that kernels apply to their results. */
 
-/* Splits e^x as 2^power * (1 + result). The Taylor series is within 1e-8 on the reduced range. */
-INLINE vec exp_parts(vec x, ivec *power) {
+/* e^x = scale * (1 + rest * ratio), where scale is a power of two. */
+struct exponential {
+    vec scale, rest, ratio;
+};
+
+/* For x from -88 to 89. At those ends the scale is zero and infinity. `bias` is added to its exponent.
+ * The polynomial is a minimax fit on the reduced range, within 1.1e-7. */
+INLINE struct exponential split_exponential(vec x, const int bias) {
     const float log2_e = 1.44269504f, ln2_high = 0.693359375f, ln2_low = -2.12194440e-4f;
-    vec whole = vec_round(x * log2_e);
-    vec rest = vec_scale_add(whole, -ln2_low, vec_scale_add(whole, -ln2_high, x));
-    const float terms[] = {1.f / 720, 1.f / 120, 1.f / 24, 1.f / 6, 1.f / 2, 1};
-    vec series = vec_splat(1.f / 5040);
-    UNROLL for (int i = 0; i < 6; i++)
-        series = vec_fma(series, rest, vec_splat(terms[i]));
-    *power = __builtin_convertvector(whole, ivec);
-    return series * rest;
+    const float rounder = 0x1.8p23f + 127 + bias; /* Adding it leaves the biased exponent in the lowest bits. */
+    const float terms[] = {0.0418902744f, 0.166671151f, 0.499992307f, 1};
+    vec shifted = vec_scale_add(x, log2_e, vec_splat(rounder)), whole = shifted - rounder;
+    vec rest = vec_scale_add(whole, -ln2_low, vec_scale_add(whole, -ln2_high, x)), ratio = vec_splat(0.00831250822f);
+    UNROLL for (int i = 0; i < 4; i++)
+        ratio = vec_fma(ratio, rest, vec_splat(terms[i]));
+    return (struct exponential){(vec)((uvec)shifted << 23), rest, ratio};
 }
 
-INLINE vec two_to_the(ivec power) { return (vec)((power + 127) << 23); }
-
+/* Results below the normal range become zero. */
 INLINE vec vec_exp(vec x) {
-    ivec power;
-    vec fraction = exp_parts(vec_clamp(x, -105, 89), &power) + 1;
-    return fraction * two_to_the(power >> 1) * two_to_the(power - (power >> 1)); /* Two steps reach 0 and infinity. */
+    struct exponential e = split_exponential(vec_clamp(x, -87.3f, 89), -1);
+    return vec_fma(e.rest, e.ratio, vec_splat(1)) * e.scale * 2; /* Halved first, to reach the largest floats. */
 }
 
 /* e^x - 1, for x that is not positive. */
 INLINE vec vec_expm1(vec x) {
-    ivec power;
-    vec fraction = exp_parts(vec_clamp(x, -80, 0), &power), scale = two_to_the(power);
-    return vec_fma(fraction, scale, scale - 1);
+    struct exponential e = split_exponential(vec_clamp(x, -88, 0), 0);
+    return vec_fma(e.rest * e.ratio, e.scale, e.scale - 1);
 }
 
-INLINE vec vec_sigmoid(vec x) { return 1 / (1 + vec_exp(-x)); }
+/* numerator / (1 + e^-x) */
+INLINE vec vec_logistic(vec numerator, vec x) {
+    struct exponential e = split_exponential(vec_clamp(-x, -88, 89), 0);
+    return numerator / vec_fma(vec_fma(e.rest, e.ratio, vec_splat(1)), e.scale, vec_splat(1));
+}
 
 INLINE vec vec_tanh(vec x) {
     vec t = vec_expm1(vec_abs(x) * -2);
@@ -59,7 +65,7 @@ INLINE vec vec_hard_sigmoid(vec x, float slope, float middle) {
 }
 
 #define FOR_EACH_VALUE(result) \
-    for (int i = 0; i < count; i++) { \
+    _Pragma("GCC unroll 2") for (int i = 0; i < count; i++) { \
         vec x = values[i]; \
         values[i] = result; \
     } \
@@ -72,9 +78,9 @@ static __attribute__((noinline)) void activate_in_memory(vec *values, int count,
     case HARD_SIGMOID: FOR_EACH_VALUE(vec_hard_sigmoid(x, alpha, beta));
     case LEAKY_RELU: FOR_EACH_VALUE(vec_select(x < 0, x * alpha, x));
     case ELU: FOR_EACH_VALUE(vec_select(x < 0, vec_expm1(x) * alpha, x));
-    case SIGMOID: FOR_EACH_VALUE(vec_sigmoid(x));
+    case SIGMOID: FOR_EACH_VALUE(vec_logistic(vec_splat(1), x));
     case TANH: FOR_EACH_VALUE(vec_tanh(x));
-    case SWISH: FOR_EACH_VALUE(x * vec_sigmoid(x));
+    case SWISH: FOR_EACH_VALUE(vec_logistic(x, x));
     case ABS: FOR_EACH_VALUE(vec_abs(x));
     case NEG: FOR_EACH_VALUE(-x);
     case SQRT: FOR_EACH_VALUE(vec_sqrt(x));

@@ -19,11 +19,12 @@ static struct convolution_block convolution_block(const struct convolution *c, l
 /* Where each of a block's pixels finds its window in a patch with these strides, and its place in the output. */
 static void list_pixels(const struct convolution *c, const struct convolution_block *block, long row_stride,
                         long pixel_stride, long *restrict sources, long *restrict targets) {
+    long phase_filters = c->filters / c->row_phases;
     for (long y = 0; y < block->y.count; y++) {
-        long first = (block->image * c->y.output + block->y.first + y) * c->x.output + block->x.first;
+        long first = (block->image * c->y.output + block->y.first + y) * c->x.output * c->filters;
         for (long x = 0; x < block->x.count; x++) {
             *sources++ = y * c->y.stride * row_stride + x * c->x.stride * pixel_stride;
-            *targets++ = (first + x) * c->filters;
+            *targets++ = first + (block->x.first + x) * phase_filters;
         }
     }
 }
@@ -97,10 +98,11 @@ static void convolution(const void *parameters, void *const *tensors, long unit,
     p.weights = (const float *)tensors[2] + panel_offset(c, block.group, block.filters.first);
     struct span ahead = input_ahead(c, &block);
     p.ahead = (const char *)((const float *)tensors[1] + ahead.first);
+    long phase_filters = c->filters / c->row_phases;
     p.cold_rows = c->streams ? pixels : 0;
     for (long filter = block.filters.first; filter < end; filter += c->panel_width, p.weights += panel_size) {
         long channel = block.group * group_filters + filter;
-        p.output = (float *)tensors[0] + channel;
+        p.output = (float *)tensors[0] + channel / phase_filters * c->x.output * phase_filters + channel % phase_filters;
         p.bias = (const float *)tensors[3] + channel;
         p.residual = tensors[4] ? (const float *)tensors[4] + channel : NULL;
         p.columns = lesser(c->panel_width, end - filter);

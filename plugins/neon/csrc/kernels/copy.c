@@ -18,21 +18,37 @@ INLINE void transpose_square(struct matrix_copy m, long row, long column, long r
     vec square[LANES];
     const char *source = m.source + column * m.source_column + row * sizeof(float);
     char *target = m.target + row * m.target_row + column * sizeof(float);
-    UNROLL for (int i = 0; i < LANES; i++, source += m.source_column)
+    UNROLL for (int i = 0; i < LANES; i++) {
         square[i] = i < columns ? vec_load_part((const float *)source, rows) : vec_splat(0);
+        ADVANCE(source, m.source_column);
+    }
     vec_transpose(square);
-    UNROLL for (int i = 0; i < LANES; i++, target += m.target_row)
+    UNROLL for (int i = 0; i < LANES; i++) {
         if (i < rows)
             vec_store_part((float *)target, square[i], columns);
+        ADVANCE(target, m.target_row);
+    }
 }
 
+/* Walks along whichever side has its rows far apart: those would otherwise evict each other from the cache. */
 static void transpose_words(struct matrix_copy m) {
-    for (long row = 0; row < m.rows; row += LANES)
-        for (long column = 0; column < m.columns; column += LANES)
+    bool along_source = m.source_column > m.target_row;
+    long outer_size = along_source ? m.columns : m.rows, inner_size = along_source ? m.rows : m.columns;
+    for (long outer = 0; outer < outer_size; outer += LANES)
+        for (long inner = 0; inner < inner_size; inner += LANES) {
+            long row = along_source ? inner : outer, column = along_source ? outer : inner;
             if (row + LANES <= m.rows && column + LANES <= m.columns)
                 transpose_square(m, row, column, LANES, LANES);
             else
                 transpose_square(m, row, column, lesser(LANES, m.rows - row), lesser(LANES, m.columns - column));
+        }
+}
+
+/* `to` gets the transpose of a matrix of `rows` x `columns`. The strides are those of their rows. */
+static void transpose_floats(float *to, long to_stride, const float *from, long from_stride, long rows, long columns) {
+    const long size = sizeof(float);
+    transpose_words((struct matrix_copy){(char *)to, (const char *)from, columns, rows, to_stride * size, size, size,
+                                         from_stride * size});
 }
 
 /* A few source runs woven into one, and the reverse. With constant counts, the compiler uses vector shuffles. */

@@ -3,15 +3,15 @@
 
 enum { POOL_VECTORS = 4 };
 
-/* Vector number `index` of the floats that lie `stride` apart. A stride of 0 stands for any other, `far`. */
-INLINE vec load_spaced(const float *from, const int stride, long far, int index, long lanes) {
+/* Floats that lie `stride` apart. A stride of 0 stands for any other, `far`. */
+INLINE vec load_spaced(const float *from, const int stride, long far, long lanes) {
     if (stride == 2)
-        return vec_even(vec_load(from + 2 * index * LANES), vec_load(from + (2 * index + 1) * LANES));
+        return vec_even(vec_load(from), vec_load(from + LANES));
     if (stride == 1)
-        return vec_load_part(from + index * LANES, lanes);
+        return vec_load_part(from, lanes);
     vec values = vec_splat(0);
     for (long lane = 0; lane < lanes; lane++)
-        values[lane] = from[(index * LANES + lane) * far];
+        values[lane] = from[lane * far];
     return values;
 }
 
@@ -24,35 +24,40 @@ struct pool_run {
     float factor;
 };
 
-/* The first pass of L2 pooling adds squares, and its second takes the root. */
+/* The first pass of L2 pooling adds squares, and its second takes the root.
+ * A vector that would pass the end of the run moves back, and repeats some results. */
 INLINE void pool_vectors(const int operation, const int last, const int stride, const int vectors,
                          const struct pool_run *run, long first, long lanes) {
     const int combine = last && operation == ADD_SQUARES ? ADD : operation;
-    const float *from = run->input + first * run->stride;
+    const float *from = run->input;
+    long places[POOL_VECTORS], far = stride ? stride : run->stride;
     vec totals[POOL_VECTORS];
     UNROLL for (int v = 0; v < vectors; v++) {
-        totals[v] = load_spaced(from, stride, run->stride, v, lanes);
+        places[v] = lesser(first + v * LANES, run->count - lanes);
+        totals[v] = load_spaced(from + places[v] * far, stride, far, lanes);
         if (combine == ADD_SQUARES)
             totals[v] *= totals[v];
     }
-    for (long tap = 1; tap < run->taps; tap++)
+    for (long tap = 1; tap < run->taps; tap++) {
+        ADVANCE(from, run->step);
         UNROLL for (int v = 0; v < vectors; v++)
-            totals[v] = vec_operate(combine, totals[v], load_spaced(from + tap * run->step, stride, run->stride, v, lanes));
+            totals[v] = vec_operate(combine, totals[v], load_spaced(from + places[v] * far, stride, far, lanes));
+    }
     UNROLL for (int v = 0; v < vectors; v++) {
         if (last && operation != MAXIMUM)
-            totals[v] *= run->factors ? vec_load_part(run->factors + first + v * LANES, lanes) * run->factor : vec_splat(run->factor);
+            totals[v] *= (run->factors ? vec_load_part(run->factors + places[v], lanes) : vec_splat(1)) * run->factor;
         if (last && operation == ADD_SQUARES)
             totals[v] = vec_sqrt(totals[v]);
-        vec_store_part(run->output + first + v * LANES, totals[v], lanes);
+        vec_store_part(run->output + places[v], totals[v], lanes);
     }
 }
 
 INLINE void pool_run(const int operation, const int last, const int stride, struct pool_run run) {
     long i = 0;
-    for (; i + POOL_VECTORS * LANES <= run.count; i += POOL_VECTORS * LANES)
+    for (; i + 2 * LANES < run.count; i += POOL_VECTORS * LANES)
         pool_vectors(operation, last, stride, POOL_VECTORS, &run, i, LANES);
     for (; i < run.count; i += LANES)
-        pool_vectors(operation, last, stride, 1, &run, i, lesser(LANES, run.count - i));
+        pool_vectors(operation, last, stride, 1, &run, i, lesser(LANES, run.count));
 }
 
 INLINE void pool_down(const int operation, float *row, const float *image, long y, const struct pooling *p) {
@@ -88,10 +93,15 @@ INLINE void pool_rows(const int operation, const struct pooling *p, void *const 
     long length = p->x.output * p->channels;
     float *output = (float *)tensors[0] + (unit * p->y.output + rows.first) * length;
     scratch += -p->x.pad * p->channels & (LANES - 1); /* Aligns the first pass's stores. */
-    for (long i = 0; i < rows.count; i++)
+    for (long i = 0; i < rows.count; i++) {
+        prefetch_floats(output + i * length, length);
         pool_down(operation, scratch + i * p->row_stride, image, rows.first + i, p);
-    for (long i = 0; i < rows.count; i++)
+    }
+    long taken = p->y.stride * p->x.input * p->channels; /* The input that each output row adds. */
+    for (long i = 0; i < rows.count; i++) {
+        prefetch_floats(image + (rows.first + rows.count + i) * taken, taken);
         pool_along(operation, output + i * length, scratch + i * p->row_stride, rows.first + i, p);
+    }
 }
 
 /* Tensors: output, input. Scratch: a block of padded rows, and three vectors to spare. */

@@ -3,7 +3,7 @@
  * Where the columns would leave lanes idle, a panel is folded: each column takes `fold` neighbouring lanes, for as many
  * neighbouring steps of the sum, and these lanes are added up at the end. */
 
-enum { MOST_TILE_ROWS = 8, LINE_BYTES = 64, ROWS_AHEAD = 16 };
+enum { MOST_TILE_ROWS = 8, ROWS_AHEAD = 16 };
 
 /* Row r of the left matrix is `outer_taps` x `inner_taps` runs of `depth` floats, the first at input + sources[r].
  * Its `columns` results go to output + targets[r], after the bias, the residual there and the epilogue, if given. */
@@ -18,13 +18,6 @@ struct product {
     long ahead_step;
     long cold_rows; /* The results of this many rows are far from the cache, and their lines are fetched early. */
 };
-
-INLINE void prefetch(const void *address) { __builtin_prefetch(address, 0, 2); }
-
-INLINE void prefetch_floats(const float *first, long count) {
-    for (long i = 0; i < count; i += LINE_BYTES / sizeof(float))
-        prefetch(first + i);
-}
 
 /* The shape of a register tile. Its members are constants wherever it is inlined. */
 struct tile {
@@ -116,14 +109,21 @@ INLINE void finish_folded_tile(vec *sums, const struct tile folded, const long *
     store_tile(sums, t, targets, p);
 }
 
+INLINE void prefetch_tile(const struct tile t, const long *targets, const struct product *p) {
+    UNROLL for (int r = 0; r < t.rows; r++) {
+        prefetch_floats(p->output + targets[r], t.vectors * LANES / t.fold);
+        if (p->residual)
+            prefetch_floats(p->residual + targets[r], t.vectors * LANES / t.fold);
+    }
+}
+
 INLINE void multiply_tiles(const struct tile t, struct product *p, long first_row, long tiles) {
     const char *ahead = p->ahead;
     for (long row = first_row; row < first_row + tiles * t.rows; row += t.rows) {
         const float *sources[MOST_TILE_ROWS], *weights = p->weights;
         vec sums[MOST_VALUES];
         if (row + ROWS_AHEAD + t.rows <= p->cold_rows)
-            UNROLL for (int r = 0; r < t.rows; r++)
-                prefetch_floats(p->output + p->targets[row + ROWS_AHEAD + r], t.vectors * LANES / t.fold);
+            prefetch_tile(t, p->targets + row + ROWS_AHEAD, p);
         start_tile(sums, t, p);
         UNROLL for (int r = 0; r < t.rows; r++)
             sources[r] = p->input + p->sources[row + r];

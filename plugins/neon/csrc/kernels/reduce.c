@@ -32,9 +32,14 @@ INLINE vec reduce_run(const int operation, const float *from, long length) {
 }
 
 INLINE void reduce_block(const int operation, const struct reduction *p, void *const *tensors, long unit, vec *totals) {
-    struct span columns = take_block(&unit, p->inner, p->block);
-    const float *input = (const float *)tensors[1] + unit * p->length * p->inner + columns.first;
-    float *output = (float *)tensors[0] + unit * p->inner + columns.first;
+    struct span columns = take_block(&unit, p->inner, p->block), outer = take_block(&unit, p->outer, p->outer_block);
+    const float *input = (const float *)tensors[1] + outer.first * p->length * p->inner + columns.first;
+    float *output = (float *)tensors[0] + outer.first * p->inner + columns.first;
+    if (outer.count > 1) {
+        transpose_floats((float *)totals, LANES, input, p->length, outer.count, p->length);
+        vec total = reduce_vectors(operation, (float *)totals, p->length, LANES, outer.count);
+        return vec_store_part(output, total / p->divisor, outer.count);
+    }
     if (p->inner == 1) {
         *output = reduce_run(operation, input, p->length)[0] / p->divisor;
         return;
@@ -50,7 +55,7 @@ INLINE void reduce_block(const int operation, const struct reduction *p, void *c
         vec_store_part(output + i, totals[i / LANES] / p->divisor, lesser(LANES, columns.count - i));
 }
 
-/* Tensors: output, input. Scratch: a block of the inner axis, in whole vectors. */
+/* Tensors: output, input. Scratch: a block of the inner axis in whole vectors, or a block of short runs. */
 static void reduce(const void *parameters, void *const *tensors, long unit, void *scratch) {
     const struct reduction p = *(const struct reduction *)parameters;
     switch (p.operation) {

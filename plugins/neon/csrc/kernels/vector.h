@@ -1,6 +1,7 @@
 /* Vector operations that are the same on every instruction set. */
 
 typedef int32_t ivec __attribute__((vector_size(LANES * 4))); /* Also the type of comparisons: 0 or -1. */
+typedef uint32_t uvec __attribute__((vector_size(LANES * 4)));
 typedef int64_t lvec __attribute__((vector_size(LANES * 8)));
 
 INLINE vec vec_select(ivec mask, vec a, vec b) { return (vec)((mask & (ivec)a) | (~mask & (ivec)b)); }
@@ -69,4 +70,14 @@ INLINE void copy_floats(float *to, const float *from, long count) {
 INLINE void fill_floats(float *to, float value, long count) {
     for (long i = 0; i < count; i += LANES)
         vec_store_part(to + i, vec_splat(value), lesser(LANES, count - i));
+}
+
+enum { LINE_BYTES = 64 };
+
+/* A prefetch never faults, so it may point anywhere. */
+INLINE void prefetch(const void *address) { __builtin_prefetch(address, 0, 2); }
+
+INLINE void prefetch_floats(const float *first, long count) {
+    for (long i = 0; i < count; i += LINE_BYTES / sizeof(float))
+        prefetch(first + i);
 }

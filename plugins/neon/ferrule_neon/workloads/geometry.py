@@ -29,14 +29,17 @@ class Geometry:
     panel_width: int
     fold: int
     filter_block: int
+    row_phases: int
     streams: bool
     epilogue: Fields
 
     @classmethod
     def of(cls, packed: PackedConvolution, bound: Bound) -> Geometry:
         layer, kernel = packed.convolution.resolve(bound.sizes), dims.fixed(packed.weights.shape[1:3])
-        (images, *size, channels), (_, *output, filters) = bound.inputs[0].shape, bound.output.shape
-        if kernel == layer.strides == (1, 1) and layer.pads == ((0, 0), (0, 0)):  # All pixels make one long row.
+        images, *size, channels = bound.inputs[0].shape
+        _, *output, filters = bound.sizes.shape(packed.convolved)
+        pointwise = kernel == layer.strides == (1, 1) and layer.pads == ((0, 0), (0, 0))
+        if pointwise and packed.row_phases == 1:  # All pixels make one long row.
             images, size = 1, [1, images * size[0] * size[1]]
             output = size
         y, x = (parameters.axis(layer, axis, size[axis], output[axis], kernel[axis]) for axis in (0, 1))
@@ -45,7 +48,7 @@ class Geometry:
         streams = max(bound.inputs[0].nbytes, bound.output.nbytes) > max(
             bound.machine.l2_bytes, 4 * bound.inputs[1].nbytes
         )
-        panels = packed.panel_width, packed.fold, filters // groups
+        panels = packed.panel_width, packed.fold, filters // groups, packed.row_phases
         return cls(y, x, images, channels, filters, groups, *panels, streams, epilogue)
 
     def fields(self) -> tuple[object, ...]:
@@ -82,6 +85,9 @@ class Geometry:
         """The vectors that one tap's weights fill."""
         return self.channels // self.fold * divide_up(self.filters * self.fold, lanes)
 
+    def tile_rows(self, machine: Machine) -> int:
+        return int(machine.kernels.tile_rows[self.panel_width * self.fold // machine.lanes])
+
     def cut_pixels(self, most: int, unit: int, threads: int = 1) -> None:
         """Blocks of whole rows where they fit, else of parts of rows that are multiples of `unit`."""
         rows, columns, threads = self.y["output"], self.x["output"], divide_up(threads, self.images)
@@ -96,7 +102,7 @@ class Geometry:
         """Weights that fit in L2 are reused by small blocks of pixels. Larger ones are read once for many pixels."""
         pixel_bytes = max(1, self.depth * self.y["stride"] * self.x["stride"]) * FLOAT_BYTES
         weight_bytes = self.filters // self.groups * self.taps * self.depth * FLOAT_BYTES
-        tile_rows = machine.kernels.tile_rows[self.panel_width * self.fold // machine.lanes]
+        tile_rows = self.tile_rows(machine)
         if weight_bytes <= machine.l2_bytes // 2 and self.pixels >= _FEWEST_PIXELS * machine.threads:
             most = min(max(machine.l1_bytes // 2 // pixel_bytes, _FEWEST_PIXELS), _MOST_PIXELS)
             self.cut_pixels(most, tile_rows, machine.threads)

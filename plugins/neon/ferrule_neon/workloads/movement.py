@@ -12,6 +12,7 @@ from ferrule_neon.workloads.base import Bound, planner
 
 _BLOCK_BYTES = 16384
 _TRANSPOSE_SIDE = 64
+_LONG_SIDE = 512
 
 
 @planner
@@ -34,11 +35,18 @@ def _copy(region: Region, bound: Bound) -> Call:
     shape, *strides = zip(*axes[min(2, len(axes) - 2) :], strict=True)
     elements = _BLOCK_BYTES // element
     if transposes:
-        columns = even_block(shape[-1], max(_TRANSPOSE_SIDE, elements // shape[-2]), bound.machine.lanes)
-        rows = even_block(shape[-2], elements // min(columns, shape[-1]), bound.machine.lanes)
+        rows, columns = _transposed_block(shape[-2], shape[-1], strides[1][-1] > strides[0][-2], elements, bound)
         grid, units = parameters.grid(shape, strides, rows, columns)
     else:
         grid, units = parameters.flat_grid(shape, strides, elements)
     fields = grid, element, region.target_offset * size, region.source_offset * size
     tensors, work = [bound.output, bound.inputs[region.source]], 4 * bound.vectors(math.prod(shape))
     return Call(bound.machine.kernels.copy, ffi.new("struct copy *", fields), tensors, units, work)
+
+
+def _transposed_block(rows: int, columns: int, along_source: bool, elements: int, bound: Bound) -> tuple[int, int]:
+    """Blocks are long on the side whose runs lie far apart."""
+    long, short = (rows, columns) if along_source else (columns, rows)
+    short = even_block(short, _TRANSPOSE_SIDE, bound.machine.lanes)
+    long = even_block(long, max(_LONG_SIDE, elements // min(short, rows, columns)), bound.machine.lanes)
+    return (long, short) if along_source else (short, long)

@@ -10,15 +10,19 @@ from ferrule_neon.steps import Call
 from ferrule_neon.workloads.base import Bound, planner
 
 _BLOCK = 512  # Of the inner axis.
+_SHORT_RUN_VECTORS = 4
 _OPERATIONS = {"sum": lib.ADD, "mean": lib.ADD, "max": lib.MAXIMUM, "min": lib.MINIMUM}
 
 
 def _along(kernel: Any, first: int, last: int, bound: Bound, cost: int, reduction: str = "sum") -> list[Call]:
     outer, length, inner = around(bound.inputs[0].shape, first, last)
-    block = shared_block(inner, _BLOCK, divide_up(bound.machine.threads, outer), bound.machine.lanes)
-    fields = length, inner, block, _OPERATIONS[reduction], length if reduction == "mean" else 1
-    units, work = outer * divide_up(inner, block), cost * bound.vectors(bound.inputs[0].size)
-    return [Call(kernel, ffi.new("struct reduction *", fields), bound.tensors, units, work, block * FLOAT_BYTES)]
+    lanes = bound.machine.lanes
+    block = shared_block(inner, _BLOCK, divide_up(bound.machine.threads, outer), lanes)
+    runs = lanes if inner == 1 and length <= _SHORT_RUN_VECTORS * lanes else 1
+    fields = outer, length, inner, block, runs, _OPERATIONS[reduction], length if reduction == "mean" else 1
+    units, work = divide_up(outer, runs) * divide_up(inner, block), cost * bound.vectors(bound.inputs[0].size)
+    scratch = max(block, _SHORT_RUN_VECTORS * lanes * runs) * FLOAT_BYTES
+    return [Call(kernel, ffi.new("struct reduction *", fields), bound.tensors, units, work, scratch)]
 
 
 @planner

@@ -1,69 +1,67 @@
 """The cost model that picks between direct convolution and the two Winograd kernels. Costs are in vector operations."""
 
 import dataclasses
+from typing import Any, NamedTuple
 
 from ferrule.plugin import HostHandle
-from ferrule_neon._native import ffi
+from ferrule.plugin.winograd import POSITIONS, tile_count
+from ferrule_neon._native import ffi, lib
 from ferrule_neon.machine import Machine
-from ferrule_neon.sizing import FLOAT_BYTES, LONG_BYTES, divide_up, even_block, round_up, shared_block
+from ferrule_neon.sizing import FLOAT_BYTES, divide_up, even_block, round_up, shared_block
 from ferrule_neon.steps import Call
 from ferrule_neon.workloads.geometry import Geometry
 
-_POSITIONS = 36
 _TRANSFORM_COST = 280  # Of one vector of a tile, in or out.
 _WEIGHT_TRANSFORM_COST = 80  # Of one vector of 3x3 weights, in registers.
 _BYTES_PER_OPERATION = 6  # What arrives from memory in the time of one vector operation.
 
 
+class _Choice(NamedTuple):
+    cost: int
+    kernel: Any
+    weights: HostHandle | None
+    block: int
+    scratch_floats: int
+
+
 def winograd_call(geometry: Geometry, direct: Call, transformed: HostHandle | None, machine: Machine) -> Call | None:
     """The cheaper Winograd call, unless `direct` is cheaper still."""
-    tiles = geometry.images * divide_up(geometry.y["output"], 4) * divide_up(geometry.x["output"], 4)
-    calls = [_lean(dataclasses.replace(geometry), tiles, direct, machine)] if geometry.fold == 1 else []
-    if transformed:
-        calls.append(_pretransformed(dataclasses.replace(geometry), tiles, direct, transformed, machine))
-    best = min(calls, key=lambda call: call.work)
-    direct_work = geometry.pixels * 9 * geometry.weight_vectors(machine.lanes)
-    return best if best.work < direct_work else None
+    tiles = geometry.images * tile_count(geometry.y["output"], geometry.x["output"], geometry.x["kernel"])
+    choices = [_pretransformed(geometry, tiles, transformed, machine)] if transformed else []
+    if geometry.taps == 9 and geometry.fold == 1:
+        choices.append(_lean(geometry, tiles, direct.tensors[2], machine))
+    if not choices:
+        return None
+    best = min(choices, key=lambda choice: choice.cost)
+    vectors = divide_up(geometry.channels, machine.lanes) + divide_up(geometry.filters, machine.lanes)
+    cost = best.cost + tiles * vectors * _TRANSFORM_COST
+    if cost >= geometry.pixels * geometry.taps * geometry.weight_vectors(machine.lanes):
+        return None
+    geometry, blocks = dataclasses.replace(geometry, filter_block=geometry.filters), divide_up(tiles, best.block)
+    geometry.share_filters(blocks, machine.threads)
+    units, not_finite = blocks * divide_up(geometry.filters, geometry.filter_block), ffi.new("int *")
+    struct = ffi.new("struct winograd *", (geometry.fields(), tiles, best.block, not_finite))
+    tensors = [*direct.tensors[:2], best.weights, *direct.tensors[3:]]
+    return Call(best.kernel, struct, tensors, units, cost, best.scratch_floats * FLOAT_BYTES, tables=[not_finite])
 
 
-def _pretransformed(geometry: Geometry, tiles: int, direct: Call, weights: HostHandle, machine: Machine) -> Call:
-    depth, width, lanes = (
-        round_up(geometry.channels, machine.lanes),
-        round_up(geometry.panel_width, machine.lanes),
-        machine.lanes,
-    )
-    tile_bytes = _POSITIONS * (depth + width) * FLOAT_BYTES + 8 * LONG_BYTES
-    rows = machine.kernels.tile_rows[geometry.panel_width * geometry.fold // lanes]
+def _pretransformed(geometry: Geometry, tiles: int, weights: HostHandle, machine: Machine) -> _Choice:
+    lanes = machine.lanes
+    tile_floats = POSITIONS * (round_up(geometry.channels, lanes) + round_up(geometry.panel_width, lanes))
+    rows = geometry.tile_rows(machine)
     if weights.nbytes <= machine.l2_bytes * 2 // 3:  # The weights can stay in L2, beside a few tiles.
         block = shared_block(tiles, 2 * rows, machine.threads, rows)
     else:
-        block = even_block(tiles, max(machine.l2_bytes * 3 // 4 // tile_bytes, 3 * rows))
-    products = tiles * _POSITIONS * geometry.weight_vectors(lanes)
-    work = max(products, weights.nbytes // _BYTES_PER_OPERATION)
-    call = _call(machine.kernels.winograd, geometry, tiles, block, work, direct, machine)
-    call.tensors = [*direct.tensors[:2], weights, *direct.tensors[3:]]
-    call.scratch_bytes = block * tile_bytes + 2 * _POSITIONS * lanes * FLOAT_BYTES
-    return call
+        fitting = machine.l2_bytes * 3 // 4 // (tile_floats * FLOAT_BYTES)
+        block = even_block(tiles, min(max(fitting, 3 * rows), lib.MOST_BLOCK_TILES))
+    cost = max(tiles * POSITIONS * geometry.weight_vectors(lanes), weights.nbytes // _BYTES_PER_OPERATION)
+    return _Choice(cost, machine.kernels.winograd, weights, block, block * tile_floats + 2 * POSITIONS * lanes)
 
 
-def _lean(geometry: Geometry, tiles: int, direct: Call, machine: Machine) -> Call:
+def _lean(geometry: Geometry, tiles: int, weights: HostHandle | None, machine: Machine) -> _Choice:
     group, lanes = machine.kernels.lean_tiles, machine.lanes
-    tile_bytes = _POSITIONS * round_up(geometry.channels, lanes) * FLOAT_BYTES
-    block = even_block(tiles, machine.l2_bytes // 3 // tile_bytes, group)
-    weight_vectors = geometry.channels * divide_up(geometry.filters, lanes)
-    work = divide_up(tiles, group) * weight_vectors * (_POSITIONS * group + _WEIGHT_TRANSFORM_COST)
-    call = _call(machine.kernels.winograd_lean, geometry, tiles, block, work, direct, machine)
-    call.scratch_bytes = block * tile_bytes + _POSITIONS * group * lanes * FLOAT_BYTES
-    return call
-
-
-def _call(
-    kernel: object, geometry: Geometry, tiles: int, block: int, products: int, direct: Call, machine: Machine
-) -> Call:
-    geometry.filter_block = geometry.filters
-    geometry.share_filters(divide_up(tiles, block), machine.threads)
-    vectors = divide_up(geometry.channels, machine.lanes) + divide_up(geometry.filters, machine.lanes)
-    units = divide_up(tiles, block) * divide_up(geometry.filters, geometry.filter_block)
-    flag = ffi.new("int *")
-    struct = ffi.new("struct winograd *", (geometry.fields(), block, flag))
-    return Call(kernel, struct, direct.tensors, units, products + tiles * vectors * _TRANSFORM_COST, tables=[flag])
+    tile_floats = POSITIONS * round_up(geometry.channels, lanes)
+    fitting = machine.l2_bytes // 3 // (tile_floats * FLOAT_BYTES)
+    block = even_block(tiles, min(fitting, lib.MOST_BLOCK_TILES - group), group)
+    cost = divide_up(tiles, group) * geometry.weight_vectors(lanes) * (POSITIONS * group + _WEIGHT_TRANSFORM_COST)
+    return _Choice(cost, machine.kernels.winograd_lean, weights, block, block * tile_floats + POSITIONS * group * lanes)
