@@ -58,13 +58,13 @@ class Kernel:
     """A built kernel. `group_size` is the largest power of two of work items that it may run together."""
 
     def __init__(self, device: "Device", name: str, program: programs.Program) -> None:
-        self._queue, self._name, self._program = device.queue, name, program
+        self._queue, self.name, self._program = device.queue, name, program
         info = cl.kernel_work_group_info.WORK_GROUP_SIZE
         limit = cast(int, cl.Kernel(program, name).get_work_group_info(info, device.queue.device))
         self.group_size = power_of_two_below(min(limit, device.traits.group_size))
 
     def over_groups(self, groups: tuple[int, int], group_size: int, arguments: Sequence[Argument]) -> Launch:
-        return Launch(self._queue, self._program, self._name, arguments, groups, group_size)
+        return Launch(self._queue, self._program, self.name, arguments, groups, group_size)
 
     def over_items(self, items: int, arguments: Sequence[Argument]) -> Launch:
         """For a kernel whose work items are independent, and return at once if they are beyond `items`."""

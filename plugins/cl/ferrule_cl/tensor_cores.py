@@ -27,7 +27,7 @@ def has_tensor_cores(device: Device) -> bool:
 def passes_self_test(device: Device, product: products.InnerProduct) -> bool:
     """Whether a small convolution builds, has float32 accuracy, and carries an infinity through."""
     random = np.random.default_rng(0)
-    arrays = [random.standard_normal(shape, np.float32) for shape in ((1, 6, 7, 24), (16, 3, 3, 24), (16,))]
+    arrays = [random.standard_normal(shape, np.float32) for shape in ((1, 6, 7, 200), (16, 1, 1, 200), (16,))]
     arrays[0][0, 0, 0, 0] = np.inf
     builder = GraphBuilder()
     inputs = builder.input("x", arrays[0].shape), *map(builder.constant, arrays[1:])

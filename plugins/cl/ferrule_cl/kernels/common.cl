@@ -9,7 +9,7 @@
 
 // A tensor is passed as a buffer and an offset in bytes. A kernel begins by applying the offset with LOCATE.
 #define TENSOR(type, name) global type *restrict name, const ulong name##_offset
-#define LOCATE(name) (name += name##_offset / sizeof(*name))
+#define LOCATE(name) (name = (global void *)((global char *)name + name##_offset))
 
 // The first `count` of four adjacent elements. `whole` promises that all four exist and are aligned.
 #define LOAD4(type, from, count, whole)          \

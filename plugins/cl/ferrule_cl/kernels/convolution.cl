@@ -48,7 +48,7 @@ typedef struct {
 } Operands;
 
 INLINE void fetch(Operands *operands, int step, const Corner corners[ROWS], Source source,
-                  global const Weight4 *restrict weights, Part part, Tiling t) {
+                  global const Weight4 *weights, Part part, Tiling t) {
     FOR_EACH_COLUMN(c) {
         const uint filter = min(part.filter + c * part.filter_step, t.padded_filters - 4);
         UNROLLED for (int i = 0; i < WEIGHT_QUADS; i++)
@@ -62,8 +62,9 @@ INLINE bool is_mine(int r, int c, Part part, Tiling t) { return ((r * COLUMNS + 
 
 INLINE void add_slices(Sum4 sums[ROWS][COLUMNS], local Sum4 *scratch, Part part, Tiling t) {
     const int id = get_local_id(0), size = get_local_size(0), slice_size = TEAM << (t.across_bits + t.down_bits);
-    FOR_EACH_ROW(r) FOR_EACH_COLUMN(c) scratch[(r * COLUMNS + c) * size + id] = sums[r][c];
-    barrier(CLK_LOCAL_MEM_FENCE);
+    if (t.slices > 1) FOR_EACH_ROW(r) FOR_EACH_COLUMN(c) scratch[(r * COLUMNS + c) * size + id] = sums[r][c];
+    barrier(CLK_LOCAL_MEM_FENCE);  // Outside any branch, where some compilers get it wrong.
+    if (t.slices == 1) return;
     FOR_EACH_ROW(r) FOR_EACH_COLUMN(c) {
         if (!is_mine(r, c, part, t)) continue;
         sums[r][c] = 0;
@@ -123,7 +124,7 @@ kernel void convolution(TENSOR(const T, input), TENSOR(const Weight4, weights), 
         multiply(sums, now.values, now.weights, e);
     }
 #if SLICED
-    if (t.slices > 1) add_slices(sums, scratch, part, t);
+    add_slices(sums, scratch, part, t);
 #endif
 
     uint non_finite = 0;

@@ -4,7 +4,7 @@
 
 // Adds to four channels of ROWS pixels. CHANNELS_ALIGNED says that their number is a multiple of four.
 INLINE void add_depthwise(Sum4 sums[ROWS], const Corner corners[ROWS], int channel, int channels,
-                          global const T *restrict input, global const Weight4 *restrict weights, Window w, Epilogue e) {
+                          global const T *input, global const Weight4 *weights, Window w, Epilogue e) {
     FOR_EACH_TAP(w, row, column) {
         const Sum4 weight = CONVERT4(SUM)(weights[(row * w.kernel_width + column) * ((channels + 3) / 4) + channel / 4]);
         FOR_EACH_ROW(r) {

@@ -6,6 +6,7 @@
 #define GATHER_QUADS 0      // The depth is a multiple of four, so the terms are adjacent in memory.
 #define GATHER_ELEMENTS 1   // Any depth, in NHWC or NCHW.
 #define GATHER_DEPTHWISE 2  // The terms are the results of a depthwise convolution, computed here.
+#define GATHER_PIXELS 3     // As with quads, but each output pixel reads only the input pixel at its own place.
 
 typedef struct {
     int terms;
@@ -16,8 +17,8 @@ typedef struct {
 } Patches;
 
 typedef struct {
-    global const T *restrict input;
-    global const float4 *restrict depthwise;  // Its weights, followed by its bias.
+    global const T *input;
+    global const float4 *depthwise;  // Its weights, followed by its bias.
     int first_channel;
     Window window;
     Patches patches;
@@ -38,6 +39,15 @@ INLINE void gather(float4 values[ROWS], const Corner corners[ROWS], int term, So
         const float4 activated = (float4)(clamped_line(x.s0, p.activation), clamped_line(x.s1, p.activation),
                                           clamped_line(x.s2, p.activation), clamped_line(x.s3, p.activation));
         values[r] = term < p.terms ? activated * p.scale + p.shift : (float4)0;
+    }
+}
+
+#elif GATHER == GATHER_PIXELS
+
+INLINE void gather(QUAD(T) values[ROWS], const Corner corners[ROWS], int term, Source s) {
+    FOR_EACH_ROW(r) {
+        const uint offset = corners[r].pixel * s.patches.pixel_stride + s.first_channel + term;
+        values[r] = term < s.patches.terms ? *(global const QUAD(T) *)(s.input + offset) : (QUAD(T))padding(s.epilogue);
     }
 }
 

@@ -21,12 +21,13 @@ typedef struct {
 
 // The top left corner of one output pixel's window. It may lie in the padding.
 typedef struct {
-    int image, y, x;
+    int pixel, image, y, x;
 } Corner;
 
 INLINE Corner corner_of(int pixel, Window w) {
-    const int x = split_off(&pixel, w.output_width), y = split_off(&pixel, w.output_height);
-    const Corner corner = {pixel, y * w.stride_y - w.top, x * w.stride_x - w.left};
+    int image = pixel;
+    const int x = split_off(&image, w.output_width), y = split_off(&image, w.output_height);
+    const Corner corner = {pixel, image, y * w.stride_y - w.top, x * w.stride_x - w.left};
     return corner;
 }
 

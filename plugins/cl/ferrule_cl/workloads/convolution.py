@@ -88,7 +88,8 @@ class Convolution(KernelWorkload[PackedConvolution]):
             macros |= {"GATHER": "GATHER_DEPTHWISE", "KERNEL_SIZE": arguments.unrolled_size(size, traits)}
             self._loads, self._depthwise_epilogue = math.prod(size), _float_epilogue(packed.depthwise.convolution)[1]
         else:
-            macros["GATHER"], self._loads = ("GATHER_ELEMENTS", 4) if self._depth % 4 else ("GATHER_QUADS", 1)
+            quads = "GATHER_PIXELS" if packed.is_pointwise else "GATHER_QUADS"
+            macros["GATHER"], self._loads = ("GATHER_ELEMENTS", 4) if self._depth % 4 else (quads, 1)
             self._depthwise_epilogue = _float_epilogue(layers.FusedConvolution2d())[1]
         macros |= {"TENSOR_CORES": packed.product.tensor_cores, "SLICED": traits.local_bytes > 0}
         macros |= {"TF32_ONLY": packed.product.tf32_only, "FILTERS_ALIGNED": self._filters % 4 == 0}

@@ -16,7 +16,7 @@ from ferrule_cl.arguments import CLAMPED_LINE, activation
 from ferrule_cl.workloads.base import ceil_divide
 from ferrule_cl.workloads.products import InnerProduct
 
-_FUSED_WORK = 48  # The most taps times blocks of 64 filters for which computing a depthwise layer in place pays.
+_FUSED_WORK = 18  # The most taps times blocks of 64 filters for which computing a depthwise layer in place pays.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +50,11 @@ class PackedConvolution(Packed):
     product: InnerProduct
     planar: bool = False
     depthwise: PackedDepthwise | None = None
+
+    @property
+    def is_pointwise(self) -> bool:
+        window = self.weights.shape[1:3], self.convolution.strides, self.convolution.pads
+        return window == ((1, 1), (1, 1), ((0, 0), (0, 0)))
 
 
 def pack_weights(product: InnerProduct, layer: Layer, new: Rewriter) -> Tensor:
@@ -123,8 +128,8 @@ def can_fuse(depthwise: PackedDepthwise, pointwise: PackedConvolution) -> bool:
     """Each team repeats the depthwise work for its own filters, so only wide teams and few filters gain."""
     first, second = depthwise.convolution, pointwise.convolution
     channels, height, width, _ = dims.fixed(depthwise.weights.shape)
-    filters, *kernel, _ = dims.fixed(pointwise.weights.shape)
-    plain = (kernel, second.strides, second.pads, second.groups) == ([1, 1], (1, 1), ((0, 0), (0, 0)), 1)
+    filters = dims.fixed(pointwise.weights.shape)[0]
+    plain = pointwise.is_pointwise and second.groups == 1
     simple = channels % 4 == 0 and not first.symbols and activation(first.activation)[0] == CLAMPED_LINE
     return plain and simple and is_worth_fusing(pointwise.product, height * width, filters)
 
