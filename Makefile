@@ -26,7 +26,7 @@ demo: needs-compiler .venv/ready
 	@.venv/bin/python examples/super_resolution/demo.py $(if $(PICTURE),"$(PICTURE)")
 
 test: needs-compiler needs-opencl needs-git $(EMULATED:%=needs-%) wheels $(EMULATED)
-	NEWEST_PYTHON="$$(tools/newest_python.sh)" $(TOX) run-parallel --parallel-no-spinner $(ENVS:%=-e %)
+	NEWEST_PYTHON="$$(tools/newest_python.sh)" $(TOX) run-parallel --parallel-no-spinner --no-list-dependencies $(ENVS:%=-e %)
 
 corpus: needs-compiler needs-opencl wheels
 	$(TOX) run -e corpus
