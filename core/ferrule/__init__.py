@@ -3,9 +3,9 @@
 import importlib
 
 from ferrule.errors import BackendError, FerruleError, InputError, ModelError, UnsupportedError
-from ferrule.formats import load
 from ferrule.graph import Graph, GraphBuilder, Quantisation, TensorInfo, layers
-from ferrule.plugin.registry import backends
+from ferrule.plugin.registry import backends, register, unregister
+from ferrule.runtime.loading import load
 from ferrule.runtime.session import Session
 
 __all__ = [
@@ -22,6 +22,8 @@ __all__ = [
     "backends",
     "layers",
     "load",
+    "register",
+    "unregister",
 ]
 
 

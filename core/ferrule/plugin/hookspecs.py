@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import pluggy
 
-from ferrule.graph import Graph, Layer
+from ferrule.graph import Graph, Layer, Tensor
 from ferrule.plugin.handles import TensorHandleFactory
+from ferrule.plugin.options import Option, SessionOptions
 from ferrule.plugin.workload import Step, Workload
 
 API_VERSION = 1
+
+Capability: TypeAlias = Literal[
+    "zero_copy",  # Its memory adopts and exports tensors without copying them.
+    "sub_tensors",  # Concatenations and slices move no data where the parts are contiguous.
+    "replaces_handles",  # A bound step follows when an input or output is moved.
+    "device_timing",  # Profiles hold the device's own clock.
+]
+SHARED_HOST_CAPABILITIES: frozenset[Capability] = frozenset({"zero_copy", "sub_tensors", "replaces_handles"})
 
 hookspec = pluggy.HookspecMarker("ferrule")
 hookimpl = pluggy.HookimplMarker("ferrule")
@@ -29,12 +38,8 @@ class BackendInfo:
     detail: str = ""
     priority: int | None = None  # When the user lists no backends, higher goes first, and None is left out.
     minimum_work: int = 0  # When the user lists no backends, models of fewer multiply-adds go elsewhere.
-
-
-@dataclass(frozen=True)
-class SessionOptions:
-    threads: int
-    precision: Literal["exact", "fast"]
+    options: tuple[Option, ...] = ()
+    capabilities: frozenset[Capability] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ class Support:
 
 
 class BackendHooks:
-    """The first three hooks are required."""
+    """A backend needs the first three hooks. A plugin may also have only the last two."""
 
     @hookspec(firstresult=True)
     def ferrule_describe_backend(self) -> BackendInfo | None:
@@ -83,5 +88,13 @@ class BackendHooks:
     def ferrule_link_steps(self, steps: Sequence[Step], context: Any) -> Step | None:
         """Join a subgraph's steps into one, so that a run makes a single call."""
 
+    @hookspec(firstresult=True)
+    def ferrule_operators(self) -> Mapping[str, Callable[..., Tensor | Sequence[Tensor]]] | None:
+        """Add operators, by "domain.OpType" or TFLite custom code: `function(builder, name, *inputs, **options)`."""
 
-REQUIRED_HOOKS = ("ferrule_describe_backend", "ferrule_layer_support", "ferrule_create_workload")
+    @hookspec(firstresult=True)
+    def ferrule_read_model(self, data: bytes) -> Graph | None:
+        """Add a model format. It is asked about files that are neither ONNX nor TFLite, and declines with None."""
+
+
+BACKEND_HOOKS = ("ferrule_describe_backend", "ferrule_layer_support", "ferrule_create_workload")

@@ -5,24 +5,33 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, Generic
 
 from ferrule.graph import Array, Layer, Sizes, layers
-from ferrule.plugin.handles import HandleT, HostHandle
+from ferrule.plugin.handles import HandleT
+from ferrule.plugin.host import HostHandle
 
 
 class Step(ABC):
     """Work that is ready to run. One thread at a time executes it."""
 
     label = ""  # The core sets this to the layer's name and kind, for error messages.
+    kernel = ""  # What it runs, for profiles.
+    scratch_bytes = 0  # Working memory that it needs besides its tensors.
 
     @abstractmethod
     def execute(self) -> None:
         """Do the work, or queue it on a device."""
 
+    def measure(self) -> float | None:
+        """Execute, and wait until the work is done. Returns the seconds by the device's own clock, if it has one."""
+        self.execute()
+        return None
+
 
 class FunctionStep(Step):
     """A step that calls a function."""
 
-    def __init__(self, function: Callable[[], None]) -> None:
+    def __init__(self, function: Callable[[], None], kernel: str = "") -> None:
         self._function = function
+        self.kernel = kernel
 
     def execute(self) -> None:
         self._function()
@@ -35,6 +44,7 @@ class Workload(ABC, Generic[HandleT]):
     """
 
     absorbed: Collection[int] = ()  # Positions of constant inputs that it has packed, and wants no handles for.
+    constant_bytes = 0  # What it keeps in their place.
 
     @abstractmethod
     def bind(self, inputs: Sequence[HandleT], outputs: Sequence[HandleT], sizes: Sizes) -> Step:
@@ -71,4 +81,4 @@ class ArrayWorkload(Workload[HostHandle]):
                 raise ValueError(f"the result has shape {list(result.shape)} instead of {list(output.shape)}")
             output.array[...] = result
 
-        return FunctionStep(execute)
+        return FunctionStep(execute, getattr(self._function, "__name__", ""))

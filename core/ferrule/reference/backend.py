@@ -6,6 +6,7 @@ import numpy as np
 
 from ferrule.graph import Layer, Sizes
 from ferrule.plugin import (
+    SHARED_HOST_CAPABILITIES,
     SHARED_HOST_MEMORY,
     BackendInfo,
     FunctionStep,
@@ -32,12 +33,14 @@ class ReferenceWorkload(Workload[HostHandle]):
         def execute() -> None:
             outputs[0].array[...] = evaluate(descriptor, output, [handle.array for handle in inputs], self._inputs)
 
-        return FunctionStep(execute)
+        return FunctionStep(execute, "numpy")
 
 
 @hookimpl
 def ferrule_describe_backend() -> BackendInfo:
-    return BackendInfo("reference", api_version=1, priority=0, detail=f"numpy {np.__version__}")
+    return BackendInfo(
+        "reference", api_version=1, priority=0, detail=f"numpy {np.__version__}", capabilities=SHARED_HOST_CAPABILITIES
+    )
 
 
 @hookimpl

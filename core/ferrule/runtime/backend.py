@@ -1,15 +1,14 @@
-"""Backends as one Session sees them, and the choice of backends."""
+"""A backend as one Session sees it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from ferrule.errors import BackendError, FerruleError, InputError
-from ferrule.graph import Graph, Layer, Sizes, dims, layers
+from ferrule.errors import BackendError, FerruleError
+from ferrule.graph import Graph, Layer
+from ferrule.graph.graph import free_tensors
 from ferrule.plugin import HostMemory, SessionOptions, Step, TensorHandleFactory, Workload
-from ferrule.plugin.registry import Plugin, installed_plugins, plugin_named
-
-_TYPICAL_SIZE = 256  # Stands for an input's open sizes, other than the batch, when work is estimated.
+from ferrule.plugin.registry import Plugin
 
 
 @contextmanager
@@ -42,13 +41,22 @@ class Backend:
 
     def rewrite(self, graph: Graph) -> Graph:
         with blaming(f"Backend {self.name!r} could not rewrite its subgraph"):
-            return self._call(self._hooks.ferrule_rewrite_subgraph, graph=graph) or graph
+            rewritten: Graph = self._call(self._hooks.ferrule_rewrite_subgraph, graph=graph) or graph
+            for name, tensor in graph.outputs.items():
+                result = rewritten.outputs.get(name)
+                if result is None or (result.dtype, result.rank) != (tensor.dtype, tensor.rank):
+                    raise BackendError(f"the result has lost or changed {tensor}")
+            for tensor in set(free_tensors(rewritten.layers, rewritten.outputs.values())) - set(graph.inputs.values()):
+                raise BackendError(f"the result reads {tensor}, which nothing makes")
+            return rewritten
 
     def create_workload(self, layer: Layer) -> Workload[Any]:
         with blaming(f"Backend {self.name!r} could not prepare {layer}"):
             workload = self._call(self._hooks.ferrule_create_workload, layer=layer)
             if not isinstance(workload, Workload):
                 raise BackendError(f"ferrule_create_workload returned {workload!r} instead of a Workload")
+            if not all(layer.inputs[index].is_constant for index in workload.absorbed):
+                raise BackendError("its workload absorbs an input that is not constant")
             return workload
 
     def link(self, steps: list[Step]) -> list[Step]:
@@ -61,31 +69,3 @@ class Backend:
 
     def _call(self, hook: Callable[..., Any], **arguments: Any) -> Any:
         return hook(context=self._context, **arguments)
-
-
-def choose_plugins(names: Sequence[str] | None, graph: Graph) -> list[Plugin]:
-    """The named plugins or, by default, those that volunteer for a model of this size."""
-    if names is not None:
-        if not isinstance(names, list | tuple) or not names or not all(isinstance(name, str) for name in names):
-            raise InputError(f"backends must be a list of one or more names, such as ['reference'], not {names!r}")
-        return [plugin_named(name) for name in dict.fromkeys(names)]
-    volunteers = [p for p in installed_plugins() if p.info.available and p.info.priority is not None]
-    work = _estimated_work(graph) if any(plugin.info.minimum_work for plugin in volunteers) else 0
-    return [plugin for plugin in volunteers if plugin.info.minimum_work <= work]
-
-
-def _estimated_work(graph: Graph) -> int:
-    """Multiply-adds of the layers whose sizes follow from the inputs'."""
-    sizes = Sizes()
-    for tensor in graph.inputs.values():
-        for axis, size in enumerate(tensor.shape):
-            if symbol := dims.as_symbol(size):
-                sizes.values.setdefault(symbol, _TYPICAL_SIZE if axis else 1)
-    computing = [layer for layer in graph.layers if not isinstance(layer.descriptor, layers.Control)]
-    amounts = [layer.descriptor.work([t.info for t in layer.inputs], layer.outputs[0].info) for layer in computing]
-    total = 0
-    for amount in amounts:
-        if dims.symbols_in([amount]) <= sizes.values.keys():
-            with suppress(InputError):  # The typical sizes need not suit the model.
-                total += max(sizes.of(amount), 0)
-    return total

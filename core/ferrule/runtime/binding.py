@@ -1,50 +1,21 @@
-"""Binds a schedule to one set of sizes, and keeps bindings for reuse."""
+"""Binds a schedule to one set of sizes, and runs it."""
 
 import math
-from collections import OrderedDict, defaultdict
-from collections.abc import Hashable
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
 from ferrule.errors import BackendError
 from ferrule.graph import Array, Sizes, Tensor
-from ferrule.plugin import HostHandle, Step, TensorHandle, TensorHandleFactory
+from ferrule.plugin import SHARED_HOST_MEMORY, FunctionStep, HostHandle, Step, TensorHandle
 from ferrule.runtime.backend import blaming
-from ferrule.runtime.schedule import Buffer, Schedule, Segment, Slot
+from ferrule.runtime.edges import Edge, Member
+from ferrule.runtime.schedule import Buffer, Crossing, Observation, Operation, Schedule, Segment, Slot
+from ferrule.runtime.workspace import Workspace
 
-_MOST_BINDINGS = 64
-_GROWTH = 1.25  # An arena grows by at least this factor, since growing discards the bindings.
-
-
-class Workspace:
-    """The arenas and bindings that one run at a time uses. Runs in parallel each take their own."""
-
-    def __init__(self) -> None:
-        self._arenas: dict[TensorHandleFactory[Any], tuple[Any, int]] = {}
-        self._bindings: OrderedDict[Hashable, Binding] = OrderedDict()
-
-    def find(self, key: Hashable) -> "Binding | None":
-        binding = self._bindings.get(key)
-        if binding:
-            self._bindings.move_to_end(key)
-        return binding
-
-    def keep(self, key: Hashable, binding: "Binding") -> None:
-        self._bindings[key] = binding
-        if len(self._bindings) > _MOST_BINDINGS:
-            self._bindings.popitem(last=False)
-
-    def arena(self, memory: TensorHandleFactory[Any], nbytes: int) -> Any:
-        """A block of at least `nbytes`, shared with all other bindings."""
-        capacity = self._arenas.get(memory, (None, 0))[1]
-        if nbytes > capacity or not capacity:
-            if self._arenas.pop(memory, None):
-                self._bindings.clear()
-            capacity = max(nbytes, int(capacity * _GROWTH), 1)
-            with blaming(f"Could not allocate {capacity} bytes of {memory.kind} memory"):
-                self._arenas[memory] = memory.allocate(capacity), capacity
-        return self._arenas[memory][0]
+STAY = object()
+"""In place of an output's array: leave the result in the memory where it is computed."""
 
 
 class _Handles:
@@ -53,71 +24,141 @@ class _Handles:
     def __init__(self, schedule: Schedule, sizes: Sizes, workspace: Workspace) -> None:
         self._sizes = sizes
         self._homes: dict[Buffer, tuple[Any, int]] = {}
-        self._made: dict[Slot, TensorHandle] = {}
-        self.external: dict[Buffer, list[HostHandle]] = defaultdict(list)
+        self._made: dict[Slot, Any] = {}
+        self.families: dict[Buffer, list[Member]] = defaultdict(list)
         for memory, (buffers, plan) in schedule.arenas.items():
-            offsets, total = plan.place([math.prod(sizes.shape(b.info.shape)) * b.info.dtype.itemsize for b in buffers])
+            nbytes = [math.prod(sizes.shape(buffer.info.shape)) * buffer.info.dtype.itemsize for buffer in buffers]
+            offsets, total = plan.place(nbytes)
             block = workspace.arena(memory, total)
             self._homes.update((buffer, (block, offset)) for buffer, offset in zip(buffers, offsets, strict=True))
+            if workspace.recorder:
+                workspace.recorder.planned(memory.kind, total, plan.peak(nbytes))
 
-    def of(self, slot: Slot) -> TensorHandle:
+    def of(self, slot: Slot) -> Any:
         if slot not in self._made:
-            buffer, shape = slot.buffer, self._sizes.shape(slot.info.shape)
-            if buffer.external:
-                self.external[buffer].append(HostHandle(shape, slot.info.dtype))
-                self._made[slot] = self.external[buffer][-1]
-            else:
-                self._made[slot] = buffer.memory.view(*(buffer.home or self._homes[buffer]), shape, slot.info.dtype)
+            self._made[slot] = self._make(slot.outermost() if slot.buffer.inside else slot)
         return self._made[slot]
+
+    def _make(self, slot: Slot) -> TensorHandle:
+        buffer, shape = slot.buffer, self._sizes.shape(slot.info.shape)
+        within = self._sizes.of(slot.offset) if all(shape) else 0
+        handle: TensorHandle
+        if buffer.callers:
+            handle = HostHandle(shape, slot.info.dtype)
+            handle.memory = SHARED_HOST_MEMORY
+        else:
+            block, offset = buffer.home or self._homes[buffer]
+            handle = buffer.memory.handle(block, offset + within, shape, slot.info.dtype)
+        if buffer.callers or buffer.movable:
+            handle.external = True
+            self.families[buffer].append(Member(handle, within))
+        return handle
 
 
 class Binding:
     """A stage's steps for one set of sizes."""
 
     def __init__(self, schedule: Schedule, sizes: Sizes, workspace: Workspace) -> None:
-        handles = _Handles(schedule, sizes, workspace)
-        self._steps = [step for segment in schedule.segments for step in _bind(segment, handles, sizes)]
+        self._handles, self._sizes, self._recorder = _Handles(schedule, sizes, workspace), sizes, workspace.recorder
+        self._edges: dict[Crossing, Edge] = {}
+        self._steps = [step for part in schedule.parts for step in self._bind(part)]
+        self._movable = [edge for crossing, edge in self._edges.items() if crossing.other.buffer.movable]
+        self._steps[:0] = [edge.opening() for edge in self._movable if not edge.inwards]
+        self._exclusive = {t: self._edges[c] for t, c in schedule.exclusive.items() if c in self._edges}
         self._outputs = [(t, sizes.shape(slot.info.shape), t.dtype) for t, slot in schedule.outputs.items()]
-        self._external = [
-            (tensor, handle)
-            for tensor, slot in (schedule.inputs | schedule.outputs).items()
-            for handle in handles.external[slot.buffer]
-        ]
+        ends = schedule.inputs | schedule.outputs
+        self._families: list[tuple[Tensor, Any]] = [(t, self._handles.families[s.buffer]) for t, s in ends.items()]
+        self._attached: list[Any] = [handle for _, family in self._families for handle, _ in family]
 
-    def run(self, arrays: dict[Tensor, Array]) -> None:
-        """Read the stage's inputs from `arrays`, and add its outputs as new arrays."""
-        for tensor, shape, dtype in self._outputs:
-            arrays[tensor] = _new_output(tensor, shape, dtype)
-        for tensor, handle in self._external:
-            array = arrays[tensor]
-            handle.array = array if array.shape == handle.shape else array.reshape(handle.shape)
+    def _bind(self, part: Segment | Crossing | Observation) -> list[Step]:
+        if isinstance(part, Crossing):
+            return self._bind_crossing(part)
+        if isinstance(part, Observation):
+            seen = [self._handles.of(slot) for slot in part.slots]
+            return [_Report(lambda: part.report(*(handle.array.copy() for handle in seen)))]
+        steps = [step for operation in part.operations for step in self._bind_operation(operation)]
+        return part.backend.link(steps) if steps and not self._recorder else steps
+
+    def _bind_operation(self, operation: Operation) -> list[Step]:
         try:
+            inputs, outputs = ([self._handles.of(s) for s in slots] for slots in (operation.inputs, operation.outputs))
+            if not any(handle.size for handle in outputs):
+                return []
+            step = operation.workload.bind(inputs, outputs, self._sizes)
+            step.label = str(operation.info)
+        except Exception:
+            with blaming(f"Binding {operation.info} failed"):
+                raise
+        if self._recorder:
+            return [self._recorder.timed(step, operation.info, [*inputs, *outputs], self._sizes.of(operation.work))]
+        return [step]
+
+    def _bind_crossing(self, crossing: Crossing) -> list[Step]:
+        buffer, way = crossing.other.buffer, "to" if crossing.inwards else "from"
+        label = f"the transfer of {crossing.tensor.name!r} {way} {buffer.memory.kind} memory"
+        with blaming(f"Binding {label} failed"):
+            host, other = self._handles.of(crossing.host), self._handles.of(crossing.other)
+        if not host.size:
+            return []
+        edge = Edge(host, other, crossing.inwards, self._handles.families[buffer] if buffer.movable else None)
+        edge.label, self._edges[crossing] = label, edge
+        return [self._recorder.timed(edge, None, [host], 0) if self._recorder else edge]
+
+    def run(self, tensors: dict[Tensor, Any]) -> None:
+        """Take the stage's inputs from `tensors`, and add its outputs. An output that is there already is filled."""
+        step: Step | None = None
+        try:
+            self._attach(tensors)
             for step in self._steps:
                 step.execute()
         except Exception:
+            if step is None or isinstance(step, _Report):
+                raise
             with blaming(f"Running {step.label} failed"):
                 raise
         finally:
-            for _, handle in self._external:
-                del handle.array
+            for handle in self._attached:
+                handle.array = None
+            for edge in self._movable:
+                edge.close()
+
+    def _attach(self, tensors: dict[Tensor, Any]) -> None:
+        """Point the external handles at this run's arrays."""
+        for tensor, shape, dtype in self._outputs:
+            target = tensors.get(tensor)
+            if target is None or not self._can_fill(tensor, target, shape):
+                resident = self._exclusive.get(tensor) if target is STAY else None
+                tensors[tensor] = resident.memory.empty(shape, dtype) if resident else _new_array(tensor, shape)
+        for tensor, family in self._families:
+            array = tensors[tensor]
+            if type(array) is not np.ndarray:
+                if self._use_directly(tensor, array):
+                    continue
+                array = np.asarray(array)
+            for handle, offset in family:
+                if handle.shape == array.shape:
+                    handle.array = array
+                else:
+                    SHARED_HOST_MEMORY.move(handle, array, offset)
+
+    def _can_fill(self, tensor: Tensor, target: Any, shape: tuple[int, ...]) -> bool:
+        if target is STAY or target.shape != shape:
+            return False
+        return isinstance(target, np.ndarray) or self._use_directly(tensor, target)
+
+    def _use_directly(self, tensor: Tensor, handle: TensorHandle) -> bool:
+        edge = self._exclusive.get(tensor)
+        if edge:
+            edge.resident = edge.memory.adopt(handle)
+        return bool(edge and edge.resident)
 
 
-def _new_output(tensor: Tensor, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+class _Report(FunctionStep):
+    """Calls the user's own function, whose exceptions pass unchanged."""
+
+
+def _new_array(tensor: Tensor, shape: tuple[int, ...]) -> Array:
     try:
-        return np.empty(shape, dtype)
+        return np.empty(shape, tensor.info.dtype)
     except (MemoryError, ValueError) as error:
-        raise BackendError(f"Could not allocate {tensor.name!r} as {dtype}{list(shape)}: {error}") from None
-
-
-def _bind(segment: Segment, handles: _Handles, sizes: Sizes) -> list[Step]:
-    steps = []
-    for label, workload, inputs, outputs in segment.operations:
-        try:
-            targets = [handles.of(slot) for slot in outputs]
-            if any(handle.size for handle in targets):
-                steps.append(workload.bind([handles.of(slot) for slot in inputs], targets, sizes))
-                steps[-1].label = label
-        except Exception:
-            with blaming(f"Binding {label} failed"):
-                raise
-    return segment.backend.link(steps) if segment.backend and steps else steps
+        raise BackendError(f"Could not allocate {tensor.name!r} as {tensor.dtype}{list(shape)}: {error}") from None

@@ -1,5 +1,6 @@
 """Places buffers in an arena, so that those which are never alive together share memory."""
 
+import itertools
 from collections.abc import Sequence
 
 
@@ -11,7 +12,7 @@ class MemoryPlan:
     """Lifetimes, as inclusive (first, last) times, are known once. Sizes change with each new input shape."""
 
     def __init__(self, lifetimes: Sequence[tuple[int, int]], alignment: int) -> None:
-        self._alignment = alignment
+        self._lifetimes, self._alignment = lifetimes, alignment
         self._conflicts: list[list[int]] = [[] for _ in lifetimes]
         alive: list[int] = []
         for index in sorted(range(len(lifetimes)), key=lifetimes.__getitem__):
@@ -32,3 +33,9 @@ class MemoryPlan:
                 offset = max(offset, end)
             spans[index] = offset, offset + size
         return [spans[index][0] for index in range(len(sizes))], max((end for _, end in spans.values()), default=0)
+
+    def peak(self, sizes: Sequence[int]) -> int:
+        """The most bytes that are alive at once, which no plan can beat."""
+        starts = [(first, size) for (first, _), size in zip(self._lifetimes, sizes, strict=True)]
+        ends = [(last + 1, -size) for (_, last), size in zip(self._lifetimes, sizes, strict=True)]
+        return max(itertools.accumulate(change for _, change in sorted(starts + ends)), default=0)

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ferrule.errors import UnsupportedError
@@ -23,9 +23,11 @@ class Placement:
     refusals: dict[str, str]
 
 
-def place(graph: Graph, backends: Sequence[Backend]) -> dict[Layer, Placement]:
-    """Each layer, those in branches included, goes to the first backend that accepts it."""
-    placements = {layer: _place(layer, backends) for layer in _all_layers(graph)}
+def place(
+    graph: Graph, backends: Sequence[Backend], failures: Mapping[tuple[Layer, str], str]
+) -> dict[Layer, Placement]:
+    """Each layer, those in branches included, goes to the first backend that accepts it and has not failed on it."""
+    placements = {layer: _place(layer, backends, failures) for layer in _all_layers(graph)}
     refused = [
         f"  {layer}: " + "; ".join(f"{name}: {why}" for name, why in placement.refusals.items())
         for layer, placement in placements.items()
@@ -45,12 +47,12 @@ def _all_layers(graph: Graph) -> Iterator[Layer]:
                 yield from _all_layers(inner)
 
 
-def _place(layer: Layer, backends: Sequence[Backend]) -> Placement:
+def _place(layer: Layer, backends: Sequence[Backend], failures: Mapping[tuple[Layer, str], str]) -> Placement:
     if isinstance(layer.descriptor, layers.Control):
         return Placement(layer.name, layer.kind, RUNTIME, {})
     refusals: dict[str, str] = {}
     for backend in backends:
-        refusal = backend.refusal(layer)
+        refusal = failures.get((layer, backend.name)) or backend.refusal(layer)
         if refusal is None:
             return Placement(layer.name, layer.kind, backend.name, refusals)
         refusals[backend.name] = refusal
@@ -58,12 +60,13 @@ def _place(layer: Layer, backends: Sequence[Backend]) -> Placement:
 
 
 def subgraphs(
-    members: Sequence[Layer], outputs: Sequence[Tensor], backend_of: dict[Layer, Backend]
+    members: Sequence[Layer], outputs: Sequence[Tensor], backend_of: dict[Layer, Backend], separately: bool
 ) -> list[tuple[Backend, Graph]]:
-    """Runs of layers on one backend each, in an order in which they can execute."""
-    runs = _runs(members, backend_of)
+    """Runs of layers on one backend each, in an order in which they can execute. `separately`, each is one layer."""
+    runs = [[layer] for layer in members] if separately else _runs(members, backend_of)
     inputs = [free_tensors(run) for run in runs]
     shared = set(outputs).union(*inputs)
+    shared.update(tensor for layer in members if separately for tensor in layer.outputs)
     result = []
     for run, taken in zip(runs, inputs, strict=True):
         given = [tensor for layer in run for tensor in layer.outputs if tensor in shared]

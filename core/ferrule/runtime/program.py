@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ferrule.errors import InputError
-from ferrule.graph import Array, Graph, Layer, Sizes, dims, layers
+from ferrule.graph import Graph, Sizes, Tensor, dims, layers
 from ferrule.graph.descriptor import Condition
 from ferrule.graph.dims import Symbol
 from ferrule.graph.layers.control import layer_symbols
-from ferrule.runtime.backend import Backend
-from ferrule.runtime.binding import Binding, Workspace
+from ferrule.runtime.binding import Binding
 from ferrule.runtime.control import control_action
 from ferrule.runtime.run import Action, Run
-from ferrule.runtime.schedule import prepare
+from ferrule.runtime.scheduler import Preparation, prepare
 from ferrule.runtime.stages import Stage, split_into_stages
+from ferrule.runtime.workspace import Workspace
+
+Targets: TypeAlias = Iterable[tuple[int, Any]]
 
 
 class Program:
     """Keeps no layer and no source weights."""
 
-    def __init__(self, graph: Graph, backend_of: dict[Layer, Backend]) -> None:
-        self._actions = list(_actions(graph, backend_of))
+    def __init__(self, graph: Graph, preparation: Preparation) -> None:
+        self._actions = list(_actions(graph, preparation))
         self._inputs, outputs = list(graph.inputs.values()), list(graph.outputs.values())
         controlled = [t for layer in graph.layers if isinstance(layer.descriptor, layers.Control) for t in layer.inputs]
         self._constants = {t: np.array(t.value, order="C") for t in (*controlled, *outputs) if t.is_constant}
@@ -32,13 +35,19 @@ class Program:
             (t, t.is_constant or t in self._inputs or t in outputs[:index]) for index, t in enumerate(outputs)
         ]
 
-    def run(self, inputs: Sequence[Array], symbols: dict[Symbol, int], workspace: Workspace) -> list[Array]:
+    def run(
+        self, inputs: Sequence[Any], symbols: dict[Symbol, int], workspace: Workspace, targets: Targets = ()
+    ) -> list[Any]:
+        """`targets` pairs outputs, by position, with where the caller would like them. They may end up elsewhere."""
         arrays = dict(zip(self._inputs, inputs, strict=True))
+        for position, target in targets:
+            if not self._outputs[position][1]:
+                arrays[self._outputs[position][0]] = target
         arrays.update(self._constants)
         run = Run(workspace, symbols, arrays)
         for action in self._actions:
             action(run)
-        return [arrays[tensor].copy() if shared else arrays[tensor] for tensor, shared in self._outputs]
+        return [np.array(arrays[tensor]) if shared else arrays[tensor] for tensor, shared in self._outputs]
 
 
 class _Checks:
@@ -69,23 +78,34 @@ def _take_checks(waiting: dict[Condition, str], unknown: set[Symbol]) -> list[Ac
     return [_Checks(ready).run] if ready else []
 
 
-def _actions(graph: Graph, backend_of: dict[Layer, Backend]) -> Iterator[Action]:
+def _actions(graph: Graph, preparation: Preparation) -> Iterator[Action]:
     """Each condition is tested as soon as its sizes are known."""
     waiting, unknown = graph.conditions(), {symbol for layer in graph.layers for symbol in layer_symbols(layer)[1]}
     yield from _take_checks(waiting, unknown)
     for stage in split_into_stages(graph):
         for layer in stage.controls:
-            yield control_action(layer, lambda inner: Program(inner, backend_of).run)
+            yield from _on_host(layer.inputs)
+            yield control_action(layer, lambda inner: Program(inner, preparation).run)
             unknown -= layer_symbols(layer)[1]
             yield from _take_checks(waiting, unknown)
         if stage.layers:
-            yield _PreparedStage(stage, backend_of).run
+            yield _PreparedStage(stage, preparation).run
+
+
+def _on_host(tensors: Sequence[Tensor]) -> Iterator[Action]:
+    """Control layers read arrays, even where the caller passed or asked for a handle."""
+
+    def download(run: Run) -> None:
+        run.arrays.update((tensor, np.asarray(run.arrays[tensor])) for tensor in tensors)
+
+    if tensors:
+        yield download
 
 
 class _PreparedStage:
-    def __init__(self, stage: Stage, backend_of: dict[Layer, Backend]) -> None:
+    def __init__(self, stage: Stage, preparation: Preparation) -> None:
         self._symbols = tuple({symbol for layer in stage.layers for symbol in layer_symbols(layer)[0]})
-        self._schedule = prepare(stage.layers, stage.outputs, backend_of)
+        self._schedule = prepare(stage.layers, stage.outputs, preparation)
 
     def run(self, run: Run) -> None:
         key = self, *map(run.symbols.__getitem__, self._symbols)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from ferrule.graph import Array, Tensor
 from ferrule.graph.dims import Symbol
-from ferrule.runtime.binding import Workspace
+from ferrule.runtime.workspace import Workspace
 
 
 @dataclass(slots=True)

@@ -1,28 +1,35 @@
 """The Session: a model prepared for running."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache, partial
 from numbers import Integral
 from typing import Any, Literal
 
-from ferrule.errors import InputError
-from ferrule.formats import Source, load
-from ferrule.graph import Array, Graph, TensorInfo
+import numpy as np
+
+from ferrule.errors import InputError, suggestion
+from ferrule.formats import Source
+from ferrule.graph import Graph, TensorInfo
 from ferrule.passes import simplify
 from ferrule.plugin import SessionOptions
-from ferrule.runtime.backend import Backend, choose_plugins
-from ferrule.runtime.binding import Workspace
+from ferrule.runtime.compiler import compile_graph
+from ferrule.runtime.exchange import Destinations, ordered_tensors
 from ferrule.runtime.feeds import ordered_arrays, symbol_values
-from ferrule.runtime.partition import RUNTIME, Placement, place
-from ferrule.runtime.program import Program
+from ferrule.runtime.futures import AwaitableFuture, submit
+from ferrule.runtime.loading import load
+from ferrule.runtime.profile import Profile, Recorder
+from ferrule.runtime.schedule import Memory
+from ferrule.runtime.selection import open_backends
+from ferrule.runtime.workspace import Workspace
 
 
 class Session:
     """A model that is simplified, placed on backends and prepared. Many threads may run it at once.
 
-    `model` is a path, a file's bytes or a Graph. `backends` are the only ones to use, in order of preference.
-    `threads` defaults to the cores that the process may use. `precision` "fast" allows narrower arithmetic.
+    `model` is a path, a file's bytes or a Graph. `backends` are the only ones to use, in order of preference, and
+    `options` maps a backend's name to its options. `threads` defaults to the cores that the process may use.
+    `precision` "fast" allows narrower arithmetic. `debug(placement, *arrays)` is called with each layer's outputs.
     """
 
     def __init__(
@@ -31,35 +38,77 @@ class Session:
         backends: Sequence[str] | None = None,
         threads: int | None = None,
         precision: Literal["exact", "fast"] = "exact",
+        *,
+        options: Mapping[str, Mapping[str, Any]] | None = None,
+        debug: Callable[..., None] | None = None,
     ) -> None:
-        options = _options(threads, precision)
+        common = _common_options(threads, precision)
         declared = model if isinstance(model, Graph) else load(model)
         graph = simplify(declared)
-        opened = {plugin.info.name: Backend(plugin, options) for plugin in choose_plugins(backends, graph)}
-        placements = place(graph, list(opened.values()))
+        opened = open_backends(backends, graph, common, options or {})
         self.inputs: dict[str, TensorInfo] = {name: tensor.info for name, tensor in declared.inputs.items()}
         self.outputs: dict[str, TensorInfo] = {name: tensor.info for name, tensor in declared.outputs.items()}
-        self.placement: list[Placement] = list(placements.values())
-        backend_of = {layer: opened[where.backend] for layer, where in placements.items() if where.backend != RUNTIME}
-        self._program = Program(graph, backend_of)
+        self._program, self.placement, self.workloads, self._rewrites = compile_graph(graph, opened, debug)
+        self._memories = {backend.name: backend.memory for backend in opened}
         self._symbol_values = lru_cache(maxsize=256)(partial(symbol_values, self.inputs))
         self._idle: list[Workspace] = []
 
-    def run(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
-        """Compute the outputs, in the model's order. They are new arrays, and the inputs are left as they were."""
-        arrays = ordered_arrays(inputs, self.inputs)
-        symbols = self._symbol_values(tuple([array.shape for array in arrays])).copy()
+    def run(
+        self, inputs: Mapping[str, Any], outputs: Mapping[str, Any] | None = None, keep: Collection[str] = ()
+    ) -> dict[str, Any]:
+        """Compute the outputs, in the model's order, as new arrays. The inputs are left as they were.
+
+        `outputs` supplies tensors to fill instead. Those named in `keep` stay where they are computed, as handles.
+        """
         try:
             workspace = self._idle.pop()
         except IndexError:
             workspace = Workspace()
         try:
-            return dict(zip(self.outputs, self._program.run(arrays, symbols, workspace), strict=True))
+            return self._run(workspace, inputs, outputs, keep)
         finally:
             self._idle.append(workspace)
 
+    def run_async(
+        self, inputs: Mapping[str, Any], outputs: Mapping[str, Any] | None = None, keep: Collection[str] = ()
+    ) -> AwaitableFuture[dict[str, Any]]:
+        """Start `run` on another thread. The tensors must not be changed until the future is done."""
+        return submit(partial(self.run, dict(inputs) if isinstance(inputs, Mapping) else inputs, outputs, keep))
 
-def _options(threads: int | None, precision: Literal["exact", "fast"]) -> SessionOptions:
+    def profile(self, inputs: Mapping[str, Any], runs: int = 10) -> Profile:
+        """Time each workload by itself, over `runs` runs that follow one to warm up."""
+        if not isinstance(runs, Integral) or runs < 1:
+            raise InputError(f"runs must be a positive integer, not {runs!r}")
+        recorder = Recorder()
+        workspace = Workspace(recorder)
+        self._run(workspace, inputs, None, ())
+        recorder.events.clear()
+        for _ in range(runs):
+            self._run(workspace, inputs, None, ())
+        return Profile(self.workloads, self._rewrites, recorder.events, recorder.arenas, runs)
+
+    def memory(self, backend: str) -> Memory:
+        """The memory of one of the Session's backends, for making or adopting tensors there."""
+        if backend not in self._memories:
+            raise InputError(f"This Session has no backend {backend!r}.{suggestion(backend, self._memories)}")
+        return self._memories[backend]
+
+    def _run(
+        self, workspace: Workspace, inputs: Mapping[str, Any], outputs: Mapping[str, Any] | None, keep: Collection[str]
+    ) -> dict[str, Any]:
+        if isinstance(inputs, dict | Mapping) and {*map(type, inputs.values())} != {np.ndarray}:
+            tensors = ordered_tensors(inputs, self.inputs, self._memories.values())
+        else:
+            tensors = ordered_arrays(inputs, self.inputs)
+        symbols = self._symbol_values(tuple([tensor.shape for tensor in tensors])).copy()
+        if outputs is None and not keep:
+            return dict(zip(self.outputs, self._program.run(tensors, symbols, workspace), strict=True))
+        destinations = Destinations(self.outputs, outputs or {}, keep, self._memories.values())
+        results = self._program.run(tensors, symbols, workspace, destinations.targets(tensors))
+        return destinations.deliver(dict(zip(self.outputs, results, strict=True)))
+
+
+def _common_options(threads: int | None, precision: Literal["exact", "fast"]) -> SessionOptions:
     if precision not in ("exact", "fast"):
         raise InputError(f"precision must be 'exact' or 'fast', not {precision!r}")
     if threads is None:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from ferrule.graph import Graph, Layer
 from ferrule.plugin import (
+    SHARED_HOST_CAPABILITIES,
     SHARED_HOST_MEMORY,
     BackendInfo,
     HostHandle,
     HostMemory,
+    Option,
     SessionOptions,
     Step,
     Support,
@@ -15,7 +17,7 @@ from ferrule.plugin import (
     Workload,
     hookimpl,
 )
-from ferrule_neon.machine import Machine, instruction_set
+from ferrule_neon.machine import Machine, instruction_set, kernel_sets
 from ferrule_neon.rewrite import rewrite_subgraph
 from ferrule_neon.steps import Calls
 from ferrule_neon.support import refusal
@@ -24,12 +26,21 @@ from ferrule_neon.workloads import KernelWorkload
 
 @hookimpl
 def ferrule_describe_backend() -> BackendInfo:
-    return BackendInfo("neon", api_version=1, priority=50, detail=f"{instruction_set()} kernels")
+    name = instruction_set()
+    option = Option("instruction_set", str, name, "Which kernels to run.", tuple(kernel_sets()))
+    return BackendInfo(
+        "neon",
+        api_version=1,
+        priority=50,
+        detail=f"{name} kernels",
+        options=(option,),
+        capabilities=SHARED_HOST_CAPABILITIES,
+    )
 
 
 @hookimpl
 def ferrule_create_context(options: SessionOptions) -> Machine:
-    return Machine(options.threads)
+    return Machine(options.threads, kernel_sets()[options.values["instruction_set"]])
 
 
 @hookimpl

@@ -3,7 +3,7 @@
 import os
 import threading
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +58,7 @@ class Machine:
     """The backend's context for one Session."""
 
     threads: int
-    kernels: Any = field(default_factory=lambda: kernel_sets()[instruction_set()])
+    kernels: Any
     l1_bytes: int = field(default_factory=lambda: cache_bytes(1))
     l2_bytes: int = field(default_factory=lambda: cache_bytes(2))
     scratch: Scratch = field(default_factory=Scratch)
@@ -66,3 +66,8 @@ class Machine:
     @property
     def lanes(self) -> int:
         return int(self.kernels.lanes)
+
+    @cached_property
+    def kernel_names(self) -> dict[Any, str]:
+        members = {name: getattr(self.kernels, name) for name in dir(self.kernels)}
+        return {member: name for name, member in members.items() if isinstance(member, ffi.CData)}

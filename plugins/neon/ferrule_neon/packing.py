@@ -56,9 +56,15 @@ class PackedConvolution(Packed):
     transformed: bool = False
     wide_sums: bool = False
 
+    def work(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> dims.Dim:
+        return self.convolution.work([inputs[0], self.weights], output)
+
 
 class PaddedMatMul(Packed):
     """A BatchMatMul whose right matrix has its rows padded to whole vectors."""
+
+    def work(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> dims.Dim:
+        return layers.BatchMatMul().work(inputs, output)
 
 
 def pack_weights(graph: Graph, machine: Machine) -> Graph:

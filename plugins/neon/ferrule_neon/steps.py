@@ -37,6 +37,13 @@ class Calls(Step):
         self.calls = calls
         self._machine = machine
 
+    def measure(self) -> None:
+        self.kernel = "+".join(
+            dict.fromkeys(self._machine.kernel_names[c.kernel] for c in self.calls if not c.requested)
+        )
+        self.scratch_bytes = self._program.scratch_bytes * self._machine.threads
+        self.execute()
+
     @cached_property
     def _program(self) -> _Program:
         return _Program(self.calls, self._machine.threads)

@@ -1,0 +1,43 @@
+"""The arenas and bindings that one run at a time uses."""
+
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Any
+
+from ferrule.runtime.backend import blaming
+from ferrule.runtime.profile import Recorder
+from ferrule.runtime.schedule import Memory
+
+_MOST_BINDINGS = 64
+_GROWTH = 1.25  # An arena grows by at least this factor, since growing discards the bindings.
+
+
+class Workspace:
+    """Runs in parallel each take their own. The bindings of one with a `recorder` time every step."""
+
+    def __init__(self, recorder: Recorder | None = None) -> None:
+        self.recorder = recorder
+        self._arenas: dict[Memory, tuple[Any, int]] = {}
+        self._bindings: OrderedDict[Hashable, Any] = OrderedDict()
+
+    def find(self, key: Hashable) -> Any:
+        binding = self._bindings.get(key)
+        if binding:
+            self._bindings.move_to_end(key)
+        return binding
+
+    def keep(self, key: Hashable, binding: Any) -> None:
+        self._bindings[key] = binding
+        if len(self._bindings) > _MOST_BINDINGS:
+            self._bindings.popitem(last=False)
+
+    def arena(self, memory: Memory, nbytes: int) -> Any:
+        """A block of at least `nbytes`, shared with all other bindings."""
+        capacity = self._arenas.get(memory, (None, 0))[1]
+        if nbytes > capacity or not capacity:
+            if self._arenas.pop(memory, None):
+                self._bindings.clear()
+            capacity = max(nbytes, int(capacity * _GROWTH), 1)
+            with blaming(f"Could not allocate {capacity} bytes of {memory.kind} memory"):
+                self._arenas[memory] = memory.allocate(capacity), capacity
+        return self._arenas[memory][0]
