@@ -1,7 +1,6 @@
 """The plugin's hooks."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -55,11 +54,7 @@ def ferrule_tensor_handles(context: Context) -> DeviceMemory:
 
 @hookimpl
 def ferrule_rewrite_subgraph(graph: Graph, context: Context) -> Graph:
-    graph = passes.rewrite(passes.lower(graph), *workloads.RULES, partial(_pack_weights, context))
-    with ThreadPoolExecutor(context.options.threads) as builders:  # Errors come again with the real workloads.
-        for layer in graph.layers:
-            builders.submit(workloads.create, layer, context.device)
-    return graph
+    return passes.rewrite(passes.lower(graph), *workloads.RULES, partial(_pack_weights, context))
 
 
 def _pack_weights(context: Context, layer: Layer, new: passes.Rewriter) -> Tensor | None:

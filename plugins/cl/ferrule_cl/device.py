@@ -2,9 +2,8 @@
 
 import threading
 from collections.abc import Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeAlias, cast
+from typing import cast
 
 import numpy as np
 import pyopencl as cl
@@ -16,7 +15,6 @@ from ferrule_cl.driver import Address, Argument, Launch
 
 _GPU_GROUP_SIZE = 256
 _CPU_GROUP_SIZE = 64
-Macros: TypeAlias = dict[str, str | int]
 
 
 def power_of_two_below(n: int) -> int:
@@ -80,23 +78,15 @@ class Device:
         self.context = cl.Context([device])
         self.queue = cl.CommandQueue(self.context)
         self._kernels: dict[Hashable, Kernel] = {}
-        self._building: dict[Hashable, threading.Lock] = {}
+        self._building = threading.Lock()  # Some drivers crash when two threads build at once.
 
     def kernel(self, name: str, **macros: str | int) -> Kernel:
         """The kernel `name` of `kernels/<name>.cl`. Macros are the plugin's own words and numbers, never a model's."""
         key = name, frozenset(macros.items())
-        with self._building.setdefault(key, threading.Lock()):
+        with self._building:
             if key not in self._kernels:
                 self._kernels[key] = Kernel(self, name, programs.build(self.context, programs.source_of(name, macros)))
             return self._kernels[key]
-
-    def kernels(self, name: str, variants: Sequence[Macros]) -> list[Kernel]:
-        """Several variants of a kernel. Those that are new are built at the same time."""
-        new = [macros for macros in variants if (name, frozenset(macros.items())) not in self._kernels]
-        with ThreadPoolExecutor() as builders:
-            for macros in new[1:]:
-                builders.submit(self.kernel, name, **macros)
-            return [self.kernel(name, **macros) for macros in variants]
 
     def allocate(self, nbytes: int) -> cl.Buffer:
         if nbytes > self.traits.allocation_bytes:

@@ -33,13 +33,33 @@ INLINE Part my_part(Tiling t) {
     int group_down = get_group_id(0);
     const int group_across = split_off(&group_down, t.groups_across);
     const Part part = {
-        ((group_down << t.down_bits) + down) * ROWS * TEAM_DOWN + lane / TEAM_ACROSS,
-        (((group_across * COLUMNS << t.across_bits) + across) * TEAM_ACROSS + lane % TEAM_ACROSS) * 4,
-        4 * TEAM_ACROSS << t.across_bits,
-        team >> (t.across_bits + t.down_bits),
-        lane,
+        .pixel = ((group_down << t.down_bits) + down) * ROWS * TEAM_DOWN + lane / TEAM_ACROSS,
+        .filter = (((group_across * COLUMNS << t.across_bits) + across) * TEAM_ACROSS + lane % TEAM_ACROSS) * 4,
+        .filter_step = 4 * TEAM_ACROSS << t.across_bits,
+        .slice = team >> (t.across_bits + t.down_bits),
+        .lane = lane,
     };
     return part;
+}
+
+// Four filters of one pixel in the output. Tiles overhang it, so they may not exist.
+typedef struct {
+    int pixel, filter, packed_filter, offset, count;
+    bool exists;
+} Place;
+
+INLINE Place place_of(int r, int c, Part part, Tiling t) {
+    const int pixel = part.pixel + r * TEAM_DOWN, filter = part.filter + c * part.filter_step;
+    const uint group = get_group_id(1), groups = get_num_groups(1);
+    const Place place = {
+        .pixel = pixel,
+        .filter = filter,
+        .packed_filter = group * t.padded_filters + min(filter, t.padded_filters - 4),
+        .offset = (pixel * groups + group) * t.filters + filter,
+        .count = t.filters - filter,
+        .exists = (pixel < t.pixels) & (filter < t.filters),
+    };
+    return place;
 }
 
 typedef struct {
@@ -57,100 +77,98 @@ INLINE void fetch(Operands *operands, int step, const Corner corners[ROWS], Sour
     gather(operands->values, corners, (step * TEAM_ACROSS + part.lane % TEAM_ACROSS) * 4, source);
 }
 
-// Slices share out the quads of a tile for finishing.
-INLINE bool is_mine(int r, int c, Part part, Tiling t) { return ((r * COLUMNS + c) & (t.slices - 1)) == part.slice; }
-
-INLINE void add_slices(Sum4 sums[ROWS][COLUMNS], local Sum4 *scratch, Part part, Tiling t) {
-    const int id = get_local_id(0), size = get_local_size(0), slice_size = TEAM << (t.across_bits + t.down_bits);
-    if (t.slices > 1) FOR_EACH_ROW(r) FOR_EACH_COLUMN(c) scratch[(r * COLUMNS + c) * size + id] = sums[r][c];
-    barrier(CLK_LOCAL_MEM_FENCE);  // Outside any branch, where some compilers get it wrong.
-    if (t.slices == 1) return;
-    FOR_EACH_ROW(r) FOR_EACH_COLUMN(c) {
-        if (!is_mine(r, c, part, t)) continue;
-        sums[r][c] = 0;
-#pragma unroll 2
-        for (int other = id & (slice_size - 1); other < size; other += slice_size)
-            sums[r][c] += scratch[(r * COLUMNS + c) * size + other];
+// Each step's loads are in flight while the step before it is multiplied.
+INLINE void add_products(Sum4 sums[ROWS][COLUMNS], Source source, global const Weight4 *weights, Part part, Tiling t) {
+    Corner corners[ROWS];
+    FOR_EACH_ROW(r) corners[r] = corner_of(min(part.pixel + r * TEAM_DOWN, t.pixels - 1), source.window);
+    Operands next;
+    fetch(&next, part.slice, corners, source, weights, part, t);
+    for (int step = part.slice; step < t.steps; step += t.slices) {
+        Operands now = next;
+        fetch(&next, min(step + t.slices, t.steps - 1), corners, source, weights, part, t);
+        multiply(sums, now.values, now.weights, source.epilogue);
     }
 }
 
+// The sum over all slices of one quad of a work item's part. `scratch` is [quad][work item].
+INLINE Sum4 sum_of_slices(local const Sum4 *scratch, int quad, Tiling t) {
+    const int size = get_local_size(0), slice_size = TEAM << (t.across_bits + t.down_bits);
+    Sum4 sum = 0;
+#pragma unroll 2
+    for (int id = get_local_id(0) & (slice_size - 1); id < size; id += slice_size) sum += scratch[quad * size + id];
+    return sum;
+}
+
+// On tensor cores an infinity turns into NaN, so sums that come out non-finite are redone with plain arithmetic.
 #if TENSOR_CORES
-// Splitting an infinity gives NaN, so sums that come out non-finite are redone with plain arithmetic.
-INLINE float4 plain_sums(int pixel, int filter, Source source, global const float4 *weights, Tiling t) {
+INLINE bool is_sound(float4 sums) { return isfinite(sums.s0 + sums.s1 + sums.s2 + sums.s3); }
+
+INLINE float4 plain_products(Place place, Source source, global const float4 *weights, Tiling t) {
     Corner corners[ROWS];
-    FOR_EACH_ROW(r) corners[r] = corner_of(pixel, source.window);
+    FOR_EACH_ROW(r) corners[r] = corner_of(place.pixel, source.window);
     float4 sums = 0, values[ROWS];
 #pragma unroll 1
     for (int term = 0; term < source.patches.terms; term += 4) {
         gather(values, corners, term, source);
-        sums += (float4)(dot(values[0], weights_of(weights, term, filter, t.padded_filters)),
-                         dot(values[0], weights_of(weights, term, filter + 1, t.padded_filters)),
-                         dot(values[0], weights_of(weights, term, filter + 2, t.padded_filters)),
-                         dot(values[0], weights_of(weights, term, filter + 3, t.padded_filters)));
+        sums += (float4)(dot(values[0], weights_of(weights, term, place.filter, t.padded_filters)),
+                         dot(values[0], weights_of(weights, term, place.filter + 1, t.padded_filters)),
+                         dot(values[0], weights_of(weights, term, place.filter + 2, t.padded_filters)),
+                         dot(values[0], weights_of(weights, term, place.filter + 3, t.padded_filters)));
     }
     return sums;
 }
+#else
+INLINE bool is_sound(Sum4 sums) { return true; }
 #endif
 
 kernel void convolution(TENSOR(const T, input), TENSOR(const Weight4, weights), TENSOR(const Bias4, bias),
                         TENSOR(const float, extra), TENSOR(const float4, depthwise), TENSOR(T, output),
                         local Sum4 *scratch, const Window w, const Patches patches, const Tiling t, const Epilogue e) {
     LOCATE(input), LOCATE(weights), LOCATE(bias), LOCATE(extra), LOCATE(depthwise), LOCATE(output);
-    const int group = get_global_id(1), channels = get_global_size(1) * t.filters;
+    const int group = get_group_id(1);
     const Part part = my_part(t);
     const Source source = {input, depthwise, group * patches.depth.value, w, patches, e};
-    const bool whole = FILTERS_ALIGNED;
+    const bool sliced = SLICED && t.slices > 1;
     weights += group * t.steps * TEAM_ACROSS * t.padded_filters;
 
-    Corner corners[ROWS];
     Sum4 sums[ROWS][COLUMNS];
-    FOR_EACH_ROW(r) {
-        const int pixel = min(part.pixel + r * TEAM_DOWN, t.pixels - 1);
-        corners[r] = corner_of(pixel, w);
-        FOR_EACH_COLUMN(c) {
-            const int filter = part.filter + c * part.filter_step;
-            const bool starts = part.slice == 0 && filter < t.filters;
-            const int offset = pixel * channels + group * t.filters + filter;
-            sums[r][c] = first_sums(starts ? extra : 0, offset, t.filters - filter, whole);
-        }
+    FOR_EACH_ROW(r) FOR_EACH_COLUMN(c) {
+        const Place place = place_of(r, c, part, t);
+        sums[r][c] = first_sums(place.exists && part.slice == 0 ? extra : 0, place.offset, place.count, FILTERS_ALIGNED);
     }
+    add_products(sums, source, weights, part, t);
 
-    // Each step's loads are in flight while the step before it is multiplied.
-    Operands next;
-    fetch(&next, part.slice, corners, source, weights, part, t);
-    for (int step = part.slice; step < t.steps; step += t.slices) {
-        Operands now = next;
-        fetch(&next, min(step + t.slices, t.steps - 1), corners, source, weights, part, t);
-        multiply(sums, now.values, now.weights, e);
+    uint unfinished = 0;  // A bit for each quad, which is number r * COLUMNS + c.
+    if (sliced) {
+        FOR_EACH_ROW(r) FOR_EACH_COLUMN(c) scratch[(r * COLUMNS + c) * get_local_size(0) + get_local_id(0)] = sums[r][c];
+        for (int quad = part.slice; quad < ROWS * COLUMNS; quad += t.slices) unfinished |= 1u << quad;
+    } else {
+        FOR_EACH_COLUMN(c) {
+            const Bias4 biases = bias[place_of(0, c, part, t).packed_filter / 4];
+            FOR_EACH_ROW(r) {
+                const Place place = place_of(r, c, part, t);
+                const QUAD(T) result = finish(sums[r][c], biases, extra, place.packed_filter, e);
+                if (place.exists) STORE4(T, result, output + place.offset, place.count, FILTERS_ALIGNED);
+                unfinished |= (uint)!is_sound(sums[r][c]) << (r * COLUMNS + c);
+            }
+        }
     }
 #if SLICED
-    add_slices(sums, scratch, part, t);
+    barrier(CLK_LOCAL_MEM_FENCE);  // Outside any branch, where some compilers get it wrong.
 #endif
 
-    uint non_finite = 0;
-    FOR_EACH_COLUMN(c) {
-        const int filter = part.filter + c * part.filter_step, packed_filter = group * t.padded_filters + filter;
-        if (filter >= t.filters) continue;
-        const Bias4 biases = bias[packed_filter / 4];
-        FOR_EACH_ROW(r) {
-            const int pixel = part.pixel + r * TEAM_DOWN;
-            if (pixel >= t.pixels || !is_mine(r, c, part, t)) continue;
-            const QUAD(T) result = finish(sums[r][c], biases, extra, packed_filter, e);
-            STORE4(T, result, output + (pixel * channels + group * t.filters + filter), t.filters - filter, whole);
+    while (unfinished) {
+        const int quad = 31 - clz(unfinished);
+        unfinished ^= 1u << quad;
+        const Place place = place_of(quad / COLUMNS, quad % COLUMNS, part, t);
+        if (!place.exists) continue;
+        const Bias4 biases = bias[place.packed_filter / 4];
+        Sum4 sum = sliced ? sum_of_slices(scratch, quad, t) : (Sum4)0;
 #if TENSOR_CORES
-            if (!isfinite(sums[r][c].s0 + sums[r][c].s1 + sums[r][c].s2 + sums[r][c].s3)) non_finite |= 1u << (r * COLUMNS + c);
+        if (!sliced || !is_sound(sum))
+            sum = first_sums(extra, place.offset, place.count, FILTERS_ALIGNED) + plain_products(place, source, weights, t);
 #endif
-        }
+        const QUAD(T) result = finish(sum, biases, extra, place.packed_filter, e);
+        STORE4(T, result, output + place.offset, place.count, FILTERS_ALIGNED);
     }
-#if TENSOR_CORES
-    while (non_finite) {
-        const int quad = 31 - clz(non_finite);
-        non_finite ^= 1u << quad;
-        const int pixel = part.pixel + quad / COLUMNS * TEAM_DOWN, filter = part.filter + quad % COLUMNS * part.filter_step;
-        const int offset = pixel * channels + group * t.filters + filter, packed_filter = group * t.padded_filters + filter;
-        const float4 sum = first_sums(extra, offset, t.filters - filter, whole) + plain_sums(pixel, filter, source, weights, t);
-        const float4 result = finish(sum, bias[packed_filter / 4], extra, packed_filter, e);
-        STORE4(T, result, output + offset, t.filters - filter, whole);
-    }
-#endif
 }

@@ -8,7 +8,7 @@ import numpy as np
 from ferrule.graph import Layer, dims, layers, quantised
 from ferrule_cl import arguments
 from ferrule_cl.arguments import C_TYPES, divisor, floats, ints
-from ferrule_cl.device import Device, Macros
+from ferrule_cl.device import Device
 from ferrule_cl.driver import ABSENT, Address, Launch, LocalMemory
 from ferrule_cl.memory import DeviceHandle
 from ferrule_cl.workloads import tiling
@@ -25,7 +25,7 @@ def _float_epilogue(convolution: layers.Convolution2d) -> tuple[str, bytes]:
     return expression, activation + floats(convolution.scale, convolution.shift or -0.0)
 
 
-def _arithmetic(packed: Packed, layer: Layer) -> tuple[Macros, bytes]:
+def _arithmetic(packed: Packed, layer: Layer) -> tuple[dict[str, str | int], bytes]:
     """The macros and the `Epilogue` that weighted.cl needs."""
     x = layer.inputs[0].info
     if x.quantisation:
@@ -93,9 +93,10 @@ class Convolution(KernelWorkload[PackedConvolution]):
             self._depthwise_epilogue = _float_epilogue(layers.FusedConvolution2d())[1]
         macros |= {"TENSOR_CORES": packed.product.tensor_cores, "SLICED": traits.local_bytes > 0}
         macros |= {"TF32_ONLY": packed.product.tf32_only, "FILTERS_ALIGNED": self._filters % 4 == 0}
-        tiles = tiling.useful_tiles(packed.product, self._filters, traits)
-        variants = [macros | {"ROWS": tile.rows, "COLUMNS": tile.columns} for tile in tiles]
-        self._kernels = dict(zip(tiles, device.kernels("convolution", variants), strict=True))
+        self._kernels = {
+            tile: device.kernel("convolution", ROWS=tile.rows, COLUMNS=tile.columns, **macros)
+            for tile in tiling.useful_tiles(packed.product, self._filters, traits)
+        }
         self._group_sizes = tuple((tile, kernel.group_size) for tile, kernel in self._kernels.items())
 
     def launches(
