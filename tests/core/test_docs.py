@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
+import pytest
 
 from ferrule import layers
 from ferrule.formats.onnx.node import OPERATORS
+from ferrule.formats.tflite import operation as tflite
 from ferrule.graph.layers.elementwise import Function
 from onnx_models import model, node
 
@@ -31,9 +33,12 @@ def test_the_examples_run_and_print_what_they_say(tmp_path, monkeypatch, capsys)
     assert [capsys.readouterr().out] == blocks("text")
 
 
-def test_the_list_of_operators():
-    listed = (DOCS / "onnx.md").read_text().split("## Operators\n\n")[1].split("\n\n")[0]
-    assert re.split(r",\s", listed) == sorted(OPERATORS, key=str.lower)
+@pytest.mark.parametrize(
+    ("page", "operators"), [("onnx.md", OPERATORS), ("tflite.md", tflite.OPERATORS | tflite.CUSTOM_OPERATORS)]
+)
+def test_the_list_of_operators(page, operators):
+    listed = (DOCS / page).read_text().split("## Operators\n\n")[1].split("\n\n")[0]
+    assert re.split(r",\s", listed) == sorted(operators, key=str.lower)
 
 
 def test_every_layer_and_function_has_a_row():

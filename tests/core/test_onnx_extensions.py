@@ -20,7 +20,7 @@ def test_an_operator_gets_its_inputs_and_attributes():
     assert Session(graph, backends=["reference"]).run(X)["y"].tolist() == [3, -6]
 
 
-@pytest.mark.parametrize("faulty", [lambda *inputs, factor: None, lambda *inputs, factor: open("")])
+@pytest.mark.parametrize("faulty", [lambda *inputs, factor: None, lambda *inputs, factor: 1 / 0])
 def test_a_faulty_operator_is_named(faulty):
     with pytest.raises(ModelError, match=r"Node 'y'.*extension for 'vendor\.Scale'"):
         load(SCALED, Extensions({"vendor.Scale": faulty}))

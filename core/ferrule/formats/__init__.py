@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import TypeAlias
 
-from ferrule.errors import InputError, ModelError, UnsupportedError
+from ferrule.errors import InputError, ModelError
 from ferrule.formats.extensions import NO_EXTENSIONS, Extensions
 from ferrule.graph import Graph
 
@@ -13,10 +13,13 @@ __all__ = ["Extensions", "Source", "load"]
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
-def load(source: Source, extensions: Extensions = NO_EXTENSIONS) -> Graph:
-    """Read a model from a path or from a file's bytes. The format is told from the content."""
+def load(source: Source, extensions: Extensions = NO_EXTENSIONS, signature: str | None = None) -> Graph:
+    """Read a model from a path or from a file's bytes. The format is told from the content.
+
+    `signature` chooses among the entry points of a TFLite model.
+    """
     if isinstance(source, bytes | bytearray | memoryview):
-        return _parse(bytes(source), "The model data", None, extensions)
+        return _parse(bytes(source), "The model data", None, extensions, signature)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A model is a path, a file's bytes or a ferrule.Graph, not {type(source).__name__}")
     path = Path(source)
@@ -24,13 +27,18 @@ def load(source: Source, extensions: Extensions = NO_EXTENSIONS) -> Graph:
         data = path.read_bytes()
     except (OSError, ValueError) as error:
         raise ModelError(f"Cannot read {str(path)!r}: {getattr(error, 'strerror', error)}") from None
-    return _parse(data, repr(str(path)), path, extensions)
+    return _parse(data, repr(str(path)), path, extensions, signature)
 
 
-def _parse(data: bytes, description: str, path: Path | None, extensions: Extensions) -> Graph:
+def _parse(data: bytes, description: str, path: Path | None, extensions: Extensions, signature: str | None) -> Graph:
+    """Each format's library is slow to import, so that waits until a file needs it."""
     if data[4:8] == b"TFL3":
-        raise UnsupportedError(f"{description} is a TFLite model, and this version of Ferrule reads only ONNX")
-    from ferrule.formats import onnx  # Slow to import, and not needed for graphs built in Python.
+        from ferrule.formats import tflite
+
+        return tflite.import_model(tflite.parse(data, description), extensions, signature)
+    if signature is not None:
+        raise InputError(f"{description} has no signature {signature!r}: only TFLite models have signatures")
+    from ferrule.formats import onnx
 
     if model := onnx.parse(data):
         return onnx.read(model, description, path, extensions)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ferrule.errors import ModelError
 from ferrule.graph.descriptor import Condition, Descriptor, Requirements
-from ferrule.graph.tensor import Tensor
+from ferrule.graph.tensor import Array, Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +57,16 @@ class Graph:
     """A model: named inputs and outputs, and layers in an order in which they can run.
 
     `inherited` holds the conditions of layers that were rewritten or folded away, each with that layer's label.
+    `state` names the inputs that are also outputs and pass from one run to the next, each with its first value.
+    `aliases` maps other names that a caller may use to those of `inputs`.
     """
 
     inputs: dict[str, Tensor]
     outputs: dict[str, Tensor]
     layers: tuple[Layer, ...]
     inherited: Mapping[Condition, str] = field(default_factory=dict)
+    state: Mapping[str, Array] = field(default_factory=dict)
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def numbered(cls, inputs: Sequence[Tensor], outputs: Sequence[Tensor], layers: Sequence[Layer]) -> Graph:

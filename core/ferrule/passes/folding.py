@@ -56,9 +56,10 @@ class FoldingBuilder(GraphBuilder):
         return super().append(layer)
 
     def may_fold(self, layer: Layer) -> bool:
-        """Dequantize is kept, so that quantised weights can be recognised."""
+        """Dequantize is kept, so that quantised weights can be recognised, and Random, so that runs differ."""
         descriptor = layer.descriptor
-        if isinstance(descriptor, layers.Dequantize) or descriptor.symbols or not reference.is_implemented(descriptor):
+        kept = isinstance(descriptor, layers.Dequantize | layers.Random)
+        if kept or descriptor.symbols or not reference.is_implemented(descriptor):
             return False
         size, *sources = (tensor.info.size for tensor in (layer.output, *layer.inputs))
         return not dims.symbols_in([size, *sources]) and dims.non_negative(4 * sum(sources) + _LARGEST_EXPANSION - size)

@@ -47,7 +47,8 @@ class Rewriter(FoldingBuilder):
                 if new is not old:
                     replaced[old] = new
                     self._uses[new] += self._uses[old] - layer.inputs.count(new)
-        return self.build({name: replaced.get(tensor, tensor) for name, tensor in graph.outputs.items()})
+        built = self.build({name: replaced.get(tensor, tensor) for name, tensor in graph.outputs.items()})
+        return dataclasses.replace(built, state=graph.state, aliases=graph.aliases)
 
     def add_multiple(self, descriptor: Descriptor, *inputs: Tensor, name: str | None = None) -> tuple[Tensor, ...]:
         """New layers are named after the one that they replace."""

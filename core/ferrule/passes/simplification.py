@@ -22,4 +22,6 @@ def _simplify_branches(layer: Layer) -> Layer:
     match layer.descriptor:
         case layers.If(then_graph, else_graph, results):
             return dataclasses.replace(layer, descriptor=layers.If(simplify(then_graph), simplify(else_graph), results))
+        case layers.Loop(body) as loop:
+            return dataclasses.replace(layer, descriptor=dataclasses.replace(loop, body=simplify(body)))
     return layer

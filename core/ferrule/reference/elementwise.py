@@ -77,6 +77,11 @@ def arithmetic(layer: layers.Arithmetic, output: TensorInfo, a: Operand, b: Oper
 
 
 @implements
+def function(layer: layers.Unary | layers.Binary, output: TensorInfo, *inputs: Operand) -> Array:
+    return np.asarray(getattr(np, layer.function)(*(operand.data for operand in inputs)))
+
+
+@implements
 def comparison(layer: layers.Comparison, output: TensorInfo, a: Operand, b: Operand) -> Array:
     return np.asarray(getattr(np, layer.relation)(a.data, b.data))
 

@@ -1,4 +1,4 @@
-"""Layers that move, pick or resample elements, in numpy."""
+"""Layers that move or resample elements, in numpy."""
 
 import numpy as np
 
@@ -53,21 +53,6 @@ def pad(layer: layers.Pad, output: TensorInfo, x: Operand, *value: Operand) -> A
 @implements
 def broadcast(layer: layers.Broadcast, output: TensorInfo, x: Operand) -> Array:
     return np.broadcast_to(x.data, dims.fixed(output.shape))
-
-
-@implements
-def gather(layer: layers.Gather, output: TensorInfo, x: Operand, indices: Operand) -> Array:
-    return np.take(x.data, indices.data, layer.axis)
-
-
-@implements
-def iota(layer: layers.Iota, output: TensorInfo) -> Array:
-    return np.arange(*dims.fixed(output.shape))
-
-
-@implements
-def non_zero(layer: layers.NonZero, output: TensorInfo, x: Operand) -> Array:
-    return np.array(np.nonzero(x.data))
 
 
 @implements

@@ -31,3 +31,15 @@ def reduce(layer: layers.Reduce, output: TensorInfo, x: Operand) -> Array:
 def softmax(layer: layers.Softmax, output: TensorInfo, x: Operand) -> Array:
     powers = np.exp(x.data - x.data.max(layer.axis, keepdims=True, initial=-np.inf))
     return np.asarray(powers / powers.sum(layer.axis, keepdims=True))
+
+
+@implements
+def arg_reduce(layer: layers.ArgReduce, output: TensorInfo, x: Operand) -> Array:
+    values = np.flip(x.data, layer.axis) if layer.last else x.data
+    index = (np.argmax if layer.reduction == "max" else np.argmin)(values, layer.axis, keepdims=True)
+    return np.asarray(values.shape[layer.axis] - 1 - index if layer.last else index)
+
+
+@implements
+def cumulative(layer: layers.Cumulative, output: TensorInfo, x: Operand) -> Array:
+    return (np.cumsum if layer.reduction == "sum" else np.cumprod)(x.data, layer.axis)

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ferrule.errors import InputError
 from ferrule.graph import Array, Graph, Layer, Sizes, Tensor, dims, layers
 from ferrule.graph.dims import Symbol
 from ferrule.runtime.binding import Workspace
@@ -21,6 +22,8 @@ def control_action(layer: Layer, prepare: Callable[[Graph], Subprogram]) -> Acti
             return _write_sizes(layer.output, sizes, shape)
         case layers.If() as branches:
             return _Branch(layer, branches, prepare).run
+        case layers.Loop() as loop:
+            return _Loop(layer, loop, prepare).run
     raise NotImplementedError(layer.kind)
 
 
@@ -50,6 +53,41 @@ class _Branch:
     def run(self, run: Run) -> None:
         condition, *inputs = (run.arrays[tensor] for tensor in self._inputs)
         results = (self._then if condition.item() else self._else)(inputs, run.symbols, run.workspace)
-        for tensor, array in zip(self._outputs, results, strict=True):
-            run.arrays[tensor] = array
-            _define(run, tensor.shape, array.shape)
+        _give(run, self._outputs, results)
+
+
+class _Loop:
+    def __init__(self, layer: Layer, descriptor: layers.Loop, prepare: Callable[[Graph], Subprogram]) -> None:
+        self._label, self._inputs, self._outputs = str(layer), layer.inputs, layer.outputs
+        self._carried, self._sliced = descriptor.carried, descriptor.sliced
+        self._own, self._body = descriptor.defines, prepare(descriptor.body)
+
+    def run(self, run: Run) -> None:
+        limit, condition, *inputs = (run.arrays[tensor] for tensor in self._inputs)
+        carried, others = [array.copy() for array in inputs[: self._carried]], inputs[self._carried :]
+        sliced, others = others[: self._sliced], others[self._sliced :]
+        turns: list[list[Array]] = []
+        while len(turns) < limit.item() and condition.item():
+            if any(len(array) <= len(turns) for array in sliced):
+                raise InputError(f"These inputs do not fit {self._label}: one has only {len(turns)} rows")
+            for tensor, array in zip(self._outputs, carried, strict=False):
+                _define(run, tensor.shape, array.shape)
+            taken = [np.array(len(turns), np.int64), *carried, *(array[len(turns), ...] for array in sliced), *others]
+            condition, *results = self._body(taken, run.symbols, run.workspace)
+            carried = results[: self._carried]
+            turns.append(results[self._carried :])
+        stacks = enumerate(self._outputs[self._carried :])
+        _give(run, self._outputs, carried + [self._stack(run, t, [rows[i] for rows in turns]) for i, t in stacks])
+
+    def _stack(self, run: Run, tensor: Tensor, rows: Sequence[Array]) -> Array:
+        if not rows:
+            return np.empty(Sizes(run.symbols | dict.fromkeys(self._own, 0)).shape(tensor.shape), tensor.dtype)
+        if len({row.shape for row in rows}) > 1:
+            raise InputError(f"These inputs do not fit {self._label}: its turns give rows of different shapes")
+        return np.stack(rows)
+
+
+def _give(run: Run, tensors: Sequence[Tensor], arrays: Sequence[Array]) -> None:
+    for tensor, array in zip(tensors, arrays, strict=True):
+        run.arrays[tensor] = array
+        _define(run, tensor.shape, array.shape)

@@ -10,12 +10,19 @@ from ferrule.graph import Array, TensorInfo, dims
 from ferrule.graph.dims import Symbol
 
 
-def ordered_arrays(feeds: Mapping[str, Any], inputs: Mapping[str, TensorInfo]) -> list[Array]:
+def ordered_arrays(
+    feeds: Mapping[str, Any], inputs: Mapping[str, TensorInfo], aliases: Mapping[str, str] | None = None
+) -> list[Array]:
     """The feeds in the model's order, as aligned C-contiguous arrays. Those that already are, are not copied."""
     if not isinstance(feeds, dict | Mapping):
         raise InputError(f"Pass a dict from input name to array, not {type(feeds).__name__}. Inputs: {list(inputs)}")
     if feeds.keys() != inputs.keys():
-        raise InputError(_wrong_names(feeds, inputs))
+        renamed = {(aliases or {}).get(name, name): value for name, value in feeds.items()}
+        if len(renamed) < len(feeds):
+            raise InputError(f"An input is given under two of its names: {list(feeds)}")
+        if renamed.keys() != inputs.keys():
+            raise InputError(_wrong_names(renamed, inputs))
+        feeds = renamed
     arrays = []
     for name, info in inputs.items():
         array = feeds[name]

@@ -1,35 +1,57 @@
-"""Branches."""
+"""Branches and loops."""
 
-import dataclasses
+import itertools
 from collections.abc import Sequence
+from functools import partial
 
 import onnx
 
+from ferrule.errors import UnsupportedError
+from ferrule.formats.lowering import control, movement
 from ferrule.formats.onnx.importer import import_graph
-from ferrule.formats.onnx.node import ImportBuilder, Node, Scope, operator
-from ferrule.graph import Graph, Tensor, layers
-from ferrule.graph.builder import needed_layers
-from ferrule.graph.graph import free_tensors, numbered
+from ferrule.formats.onnx.node import Node, operator
+from ferrule.graph import Tensor
+
+
+def _call(graph: onnx.GraphProto, node: Node, *inputs: Tensor) -> list[Tensor]:
+    names = [value.name for value in graph.input]
+    return import_graph(graph, node.builder, node.scope.inner(dict(zip(names, inputs, strict=True))))
 
 
 @operator("If")
 def if_(
     node: Node, condition: Tensor, *, then_branch: onnx.GraphProto, else_branch: onnx.GraphProto
 ) -> Sequence[Tensor]:
-    outer = node.scope
-    if condition.value is not None:
-        taken = then_branch if condition.value.item() else else_branch
-        return import_graph(taken, Scope(outer.builder, outer.tensors.new_child(), outer.opset, outer.extensions))
-    branches = [_branch(graph, outer) for graph in (then_branch, else_branch)]
-    captured = dict.fromkeys(tensor for graph in branches for tensor in graph.inputs.values())
-    graphs = [dataclasses.replace(graph, inputs=numbered(captured)) for graph in branches]
-    return outer.builder.add_multiple(layers.If.between(*graphs), condition, *captured, name=node.name)
+    return control.branch(node, condition, partial(_call, then_branch), partial(_call, else_branch))
 
 
-def _branch(graph: onnx.GraphProto, outer: Scope) -> Graph:
-    """A graph whose inputs are the tensors that it reads from enclosing graphs."""
-    builder = ImportBuilder()
-    builder.symbolic.update(outer.builder.symbolic)
-    outputs = import_graph(graph, Scope(builder, outer.tensors.new_child(), outer.opset, outer.extensions))
-    builder.inputs = numbered(free_tensors(needed_layers(builder.layers, outputs), outputs))
-    return builder.build(numbered(outputs))
+@operator("Loop")
+def loop(
+    node: Node, limit: Tensor | None, condition: Tensor | None, *carried: Tensor, body: onnx.GraphProto
+) -> Sequence[Tensor]:
+    holds = node.filled(condition.shape if condition else (), True, bool)  # Or the body would not be running.
+    return control.loop(
+        node, lambda inner, turn, *rest: _call(body, inner, turn, holds, *rest), limit, condition or holds, carried
+    )
+
+
+@operator("Scan")
+def scan(
+    node: Node,
+    *inputs: Tensor,
+    body: onnx.GraphProto,
+    num_scan_inputs: int,
+    scan_input_axes: Sequence[int] = (),
+    scan_input_directions: Sequence[int] = (),
+    scan_output_axes: Sequence[int] = (),
+    scan_output_directions: Sequence[int] = (),
+) -> Sequence[Tensor]:
+    if node.opset < 9:
+        raise UnsupportedError("it needs opset 9 or newer")
+    carried = len(inputs) - num_scan_inputs
+    taken = itertools.zip_longest(inputs[carried:], scan_input_axes, scan_input_directions)
+    sliced = [movement.flip(node, node.move_axis(x, axis or 0, 0), [0] if back else []) for x, axis, back in taken]
+    results = control.scan(node, partial(_call, body), inputs[:carried], sliced)
+    given = itertools.zip_longest(results[carried:], scan_output_axes, scan_output_directions)
+    stacks = [node.move_axis(movement.flip(node, y, [0] if back else []), 0, axis or 0) for y, axis, back in given]
+    return [*results[:carried], *stacks]

@@ -3,10 +3,9 @@
 import math
 from functools import reduce
 
-import numpy as np
-
 from ferrule.errors import UnsupportedError
-from ferrule.formats.onnx.node import Node, operator
+from ferrule.formats.lowering import elementwise
+from ferrule.formats.onnx.node import OPERATORS, Node, operator
 from ferrule.formats.onnx.protos import element_type
 from ferrule.graph import Descriptor, Tensor, layers
 from ferrule.graph.layers import Activation, Addition, Comparison, Multiplication
@@ -59,22 +58,6 @@ def mean(node: Node, *inputs: Tensor) -> Tensor:
     return node.add(layers.Division(), total, node.constant(len(inputs), total.dtype))
 
 
-@operator("Mod")
-def mod(node: Node, a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
-    if a.dtype.kind == "f":
-        raise UnsupportedError("only integers are supported")
-    left, right = map(node.scope.builder.known, (a, b))
-    if left is not None and right is not None and a.dtype == b.dtype == np.int64 and not fmod:  # Arithmetic on sizes.
-        return node.scope.builder.from_sizes(np.asarray(left.astype(object) % right.astype(object), object), node.name)
-    whole = node.add(Multiplication(), node.add(layers.Division(), a, b), b)
-    rest, zero = node.add(layers.Subtraction(), a, whole), node.constant(0, a.dtype)
-    if fmod:
-        return rest
-    below, above = (node.add(Comparison(relation), rest, zero) for relation in ("less", "greater"))
-    wrong_sign = node.add(layers.Select(), node.add(Comparison("less"), b, zero), above, below)
-    return node.add(layers.Select(), wrong_sign, node.add(Addition(), rest, b), rest)
-
-
 @operator("LeakyRelu")
 def leaky_relu(node: Node, x: Tensor, *, alpha: float = 0.01) -> Tensor:
     return node.add(Activation("leaky_relu", alpha), x)
@@ -106,27 +89,6 @@ def hard_sigmoid(node: Node, x: Tensor, *, alpha: float = 0.2, beta: float = 0.5
     return node.add(Activation("hard_sigmoid", alpha, beta), x)
 
 
-@operator("PRelu")
-def prelu(node: Node, x: Tensor, slope: Tensor) -> Tensor:
-    if slope.value is not None and slope.value.size == 1 and x.dtype.kind == "f":
-        return node.add(Activation("leaky_relu", slope.value.item()), x)
-    negative = node.add(Multiplication(), node.add(Activation("clip", -math.inf, 0), x), slope)
-    return node.add(Addition(), node.add(Activation("relu"), x), negative)
-
-
-@operator("Gelu")
-def gelu(node: Node, x: Tensor, *, approximate: str = "none") -> Tensor:
-    def times(a: Tensor, b: Tensor | float) -> Tensor:
-        return node.add(Multiplication(), a, b if isinstance(b, Tensor) else node.constant(b, x.dtype))
-
-    if approximate == "tanh":
-        cubic = node.add(Addition(), x, times(times(times(x, x), x), 0.044715))
-        step = node.add(Activation("tanh"), times(cubic, math.sqrt(2 / math.pi)))
-    else:
-        step = node.add(Activation("erf"), times(x, math.sqrt(0.5)))
-    return times(times(x, 0.5), node.add(Addition(), step, node.constant(1, x.dtype)))
-
-
 @operator("Clip")
 def clip(node: Node, x: Tensor, low: Tensor | None = None, high: Tensor | None = None, **attributes: float) -> Tensor:
     if all(bound is None or bound.is_constant for bound in (low, high)):
@@ -137,39 +99,9 @@ def clip(node: Node, x: Tensor, low: Tensor | None = None, high: Tensor | None =
     return node.add(layers.Minimum(), x, high) if high else x
 
 
-@operator("Pow")
-def power(node: Node, x: Tensor, exponent: Tensor) -> Tensor:
-    if exponent.value is not None and exponent.info.size == 1 and exponent.rank <= x.rank and exponent.value == 2:
-        return node.add(Multiplication(), x, x)
-    common = np.float64 if x.dtype.kind != "f" and exponent.dtype.kind == "f" else x.dtype
-    return node.cast(node.add(layers.Power(), node.cast(x, common), node.cast(exponent, common)), x.dtype)
-
-
 @operator("Reciprocal")
 def reciprocal(node: Node, x: Tensor) -> Tensor:
     return node.add(layers.Division(), node.constant(1, x.dtype), x)
-
-
-@operator("Sign")
-def sign(node: Node, x: Tensor) -> Tensor:
-    zero, one = node.constant(0, x.dtype), node.constant(1, x.dtype)
-    y = node.add(layers.Select(), node.add(Comparison("greater"), x, zero), one, x)
-    return node.add(layers.Select(), node.add(Comparison("less"), x, zero), node.add(Activation("neg"), one), y)
-
-
-@operator("Not")
-def not_(node: Node, x: Tensor) -> Tensor:
-    return node.add(Comparison("equal"), x, node.constant(False))
-
-
-@operator("And")
-def and_(node: Node, a: Tensor, b: Tensor) -> Tensor:
-    return node.add(layers.Select(), a, b, node.constant(False))
-
-
-@operator("Or")
-def or_(node: Node, a: Tensor, b: Tensor) -> Tensor:
-    return node.add(layers.Select(), a, node.constant(True), b)
 
 
 @operator("Cast")
@@ -194,3 +126,19 @@ def dropout(
     if training and node.value(training, "training_mode").any():
         raise UnsupportedError("training mode is not supported")
     return [x, node.add(layers.Broadcast(x.shape), node.constant(1, bool if node.opset >= 10 else x.dtype))]
+
+
+@operator("Mod")
+def mod(node: Node, a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
+    if fmod:
+        return elementwise.remainder(node, a, b)
+    return elementwise.modulo(node, a, b)
+
+
+@operator("Gelu")
+def gelu(node: Node, x: Tensor, *, approximate: str = "none") -> Tensor:
+    return elementwise.gelu(node, x, {"none": False, "tanh": True}[approximate])
+
+
+OPERATORS.update(And=elementwise.and_, Or=elementwise.or_, Not=elementwise.not_)
+OPERATORS.update(Pow=elementwise.power, PRelu=elementwise.prelu, Sign=elementwise.sign)

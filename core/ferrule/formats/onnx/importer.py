@@ -1,14 +1,15 @@
 """Walks an ONNX graph and lowers each node to layers."""
 
-from collections import ChainMap, Counter
+from collections import ChainMap
 from collections.abc import Iterator
 
 import onnx
 import onnx.inliner
 
-from ferrule.errors import FerruleError, ModelError, UnsupportedError
+from ferrule.errors import ModelError, UnsupportedError
 from ferrule.formats.extensions import NO_EXTENSIONS, Extensions
-from ferrule.formats.onnx.node import OPERATORS, ImportBuilder, Node, Scope
+from ferrule.formats.lowering import ImportBuilder, blaming, refuse_operators
+from ferrule.formats.onnx.node import OPERATORS, Node, Scope
 from ferrule.formats.onnx.protos import attribute_value, declared_shapes, element_type, to_array
 from ferrule.graph import Graph, Tensor
 
@@ -22,17 +23,17 @@ def import_model(model: onnx.ModelProto, extensions: Extensions = NO_EXTENSIONS)
     opset = next((entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS), 0)
     if opset < _OLDEST_OPSET and model.graph.node:
         raise UnsupportedError(f"The model has opset {opset}; Ferrule reads opset {_OLDEST_OPSET} and newer")
-    scope = Scope(ImportBuilder(), ChainMap(), opset, extensions)
+    builder, scope = ImportBuilder(), Scope(ChainMap(), opset, extensions)
     stored = {tensor.name for tensor in model.graph.initializer}
     try:
         inputs = [value for value in model.graph.input if value.name not in stored]
         for value, shape in zip(inputs, declared_shapes(inputs), strict=True):
             dtype = element_type(value.type.tensor_type.elem_type)
-            scope.tensors[value.name] = scope.builder.input(value.name, shape, dtype)
-        outputs = import_graph(model.graph, scope)
+            scope.tensors[value.name] = builder.input(value.name, shape, dtype)
+        outputs = import_graph(model.graph, builder, scope)
     except (ValueError, TypeError, KeyError) as error:
         raise ModelError(f"The model has a malformed input or initializer: {error}") from error
-    return scope.builder.build({value.name: tensor for value, tensor in zip(model.graph.output, outputs, strict=True)})
+    return builder.build({value.name: tensor for value, tensor in zip(model.graph.output, outputs, strict=True)})
 
 
 def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -42,20 +43,14 @@ def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
         raise ModelError(f"The model's functions cannot be inlined: {error}") from None
 
 
-def import_graph(graph: onnx.GraphProto, scope: Scope) -> list[Tensor]:
-    """Add a graph's nodes to the scope's builder, and give its outputs."""
+def import_graph(graph: onnx.GraphProto, builder: ImportBuilder, scope: Scope) -> list[Tensor]:
+    """Add a graph's nodes to the builder, and give its outputs."""
     for tensor in graph.initializer:
-        scope.tensors[tensor.name] = scope.builder.constant(to_array(tensor))
+        scope.tensors[tensor.name] = builder.constant(to_array(tensor))
     for proto in graph.node:
-        node = Node(scope, proto.name or next(iter(proto.output), proto.op_type), proto.op_type, proto.output)
-        try:
+        node = Node(builder, proto.name or next(iter(proto.output), proto.op_type), scope, proto.op_type, proto.output)
+        with blaming(f"Node {node.name!r} ({node.op_type})"):
             _import_node(node, proto)
-        except FerruleError as error:
-            raise type(error)(f"Node {node.name!r} ({node.op_type}): {error}") from None
-        except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
-            raise ModelError(
-                f"Node {node.name!r} ({node.op_type}) has invalid inputs or attributes: {error}"
-            ) from error
     return [_named(value.name, scope) for value in graph.output]
 
 
@@ -65,7 +60,7 @@ def _import_node(node: Node, proto: onnx.NodeProto) -> None:
     if (key := _key(proto)) in OPERATORS:
         result = OPERATORS[key](node, *inputs, **attributes)
     else:
-        result = node.scope.extensions.lower(key, node.scope.builder, node.name, inputs, attributes)
+        result = node.scope.extensions.lower(key, node.builder, node.name, inputs, attributes)
     outputs = [result] if isinstance(result, Tensor) else result
     for extra in filter(None, node.outputs[len(outputs) :]):
         raise UnsupportedError(f"its optional output {extra!r} is not supported")
@@ -92,7 +87,4 @@ def _key(node: onnx.NodeProto) -> str:
 
 def _check_operators(graph: onnx.GraphProto, extensions: Extensions) -> None:
     names = map(_key, _nodes(graph))
-    unknown = Counter(name for name in names if name not in OPERATORS and name not in extensions.operators)
-    if unknown:
-        listed = ", ".join(f"{name!r} ({count} node{'s' * (count > 1)})" for name, count in sorted(unknown.items()))
-        raise UnsupportedError(f"The model uses operators that Ferrule does not have: {listed}")
+    refuse_operators(name for name in names if name not in OPERATORS and name not in extensions.operators)

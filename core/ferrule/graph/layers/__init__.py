@@ -1,6 +1,6 @@
 """One descriptor for each kind of layer, and the bases that families of them share."""
 
-from ferrule.graph.layers.control import Control, If, ReadSizes, WriteSizes
+from ferrule.graph.layers.control import Control, If, Loop, ReadSizes, WriteSizes
 from ferrule.graph.layers.convolution import (
     BatchMatMul,
     Convolution,
@@ -14,6 +14,7 @@ from ferrule.graph.layers.elementwise import (
     Activation,
     Addition,
     Arithmetic,
+    Binary,
     Cast,
     Comparison,
     Dequantize,
@@ -27,9 +28,10 @@ from ferrule.graph.layers.elementwise import (
     Requantising,
     Select,
     Subtraction,
+    Unary,
 )
 from ferrule.graph.layers.image import OnImages, Windowed
-from ferrule.graph.layers.indexing import Gather, Iota, NonZero
+from ferrule.graph.layers.indexing import ArgSort, Gather, GatherND, Iota, NonMaxSuppression, NonZero, ScatterND
 from ferrule.graph.layers.lowered import FusedConvolution2d, Interleave
 from ferrule.graph.layers.movement import (
     Broadcast,
@@ -43,15 +45,19 @@ from ferrule.graph.layers.movement import (
     Transpose,
 )
 from ferrule.graph.layers.pooling import Pooling2d
-from ferrule.graph.layers.reduction import Reduce, Softmax
+from ferrule.graph.layers.random import Random
+from ferrule.graph.layers.reduction import ArgReduce, Cumulative, Reduce, Softmax
 from ferrule.graph.layers.resize import Resize
 
 __all__ = [
     "Activated",
     "Activation",
     "Addition",
+    "ArgReduce",
+    "ArgSort",
     "Arithmetic",
     "BatchMatMul",
+    "Binary",
     "Broadcast",
     "Cast",
     "Comparison",
@@ -59,6 +65,7 @@ __all__ = [
     "Control",
     "Convolution",
     "Convolution2d",
+    "Cumulative",
     "DepthToSpace",
     "Dequantize",
     "Division",
@@ -66,31 +73,37 @@ __all__ = [
     "FullyConnected",
     "FusedConvolution2d",
     "Gather",
+    "GatherND",
     "If",
     "Interleave",
     "Iota",
+    "Loop",
     "Maximum",
     "Minimum",
     "Movement",
     "Multiplication",
+    "NonMaxSuppression",
     "NonZero",
     "OnImages",
     "Pad",
     "Pooling2d",
     "Power",
     "Quantize",
+    "Random",
     "ReadSizes",
     "Reduce",
     "Reinterpret",
     "Requantising",
     "Reshape",
     "Resize",
+    "ScatterND",
     "Select",
     "Slice",
     "Softmax",
     "Subtraction",
     "Transpose",
     "TransposeConvolution2d",
+    "Unary",
     "Weighted",
     "Windowed",
     "WriteSizes",

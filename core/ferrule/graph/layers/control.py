@@ -1,4 +1,4 @@
-"""Layers that the runtime carries out itself, between stages: branches, and sizes that depend on values."""
+"""Layers that the runtime carries out itself, between stages: branches, loops, and sizes that depend on values."""
 
 from __future__ import annotations
 
@@ -101,6 +101,73 @@ class If(Control):
         for graph in (self.then_graph, self.else_graph):
             declared = [tensor.info for tensor in graph.inputs.values()]
             require.that(declared == list(inputs[1:]), "each branch must take the inputs that follow the condition")
+        return list(self.results)
+
+
+@dataclass(frozen=True)
+class Loop(Control):
+    """Runs `body` until a limit is reached or a condition fails. `Loop.around` works out the last two fields.
+
+    Inputs: the int64 limit, the first condition, `carried` tensors, `sliced` tensors, and others that the body reads.
+    The body takes the turn's int64 number, the carried tensors, that row of each sliced one, and the others.
+    It gives the next condition, the next carried tensors, and any number of rows.
+    Outputs: the last carried tensors, and the rows of all turns, stacked.
+    """
+
+    arity = (2, None)
+    body: Graph
+    carried: int
+    sliced: int
+    results: tuple[TensorInfo, ...]
+    own_sizes: Shape
+
+    @classmethod
+    def around(cls, body: Graph, initial: Sequence[TensorInfo], sliced: int = 0, turns: Dim | None = None) -> Loop:
+        """A size that changes from turn to turn must be a symbol of its own in the body's carried inputs.
+
+        `initial` are the types of the carried tensors before the loop. Give `turns` only if it is certain.
+        """
+        carried = [tensor.info for tensor in body.inputs.values()][1 : 1 + len(initial)]
+        pairs = zip(carried, initial, strict=True)
+        own = [size for a, b in pairs for size, first in zip(a.shape, b.shape, strict=True) if size != first]
+        outer = _outer_symbols(body) - dims.symbols_in(own)
+
+        def unknown() -> Dim:
+            own.append(dims.fresh())
+            return own[-1]
+
+        count = unknown() if turns is None else turns
+        stacks = [
+            row.info.with_shape(
+                [count, *(size if dims.symbols_in([size]) <= outer else unknown() for size in row.shape)]
+            )
+            for row in list(body.outputs.values())[1 + len(initial) :]
+        ]
+        return cls(body, len(initial), sliced, (*carried, *stacks), tuple(own))
+
+    @cached_property
+    def symbols(self) -> frozenset[Symbol]:
+        """The sizes that the loop takes from the enclosing graph."""
+        return (_outer_symbols(self.body) | dims.symbols_in(info.shape for info in self.results)) - self.defines
+
+    @property
+    def defines(self) -> frozenset[Symbol]:
+        return dims.symbols_in(self.own_sizes)
+
+    def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> list[TensorInfo]:
+        limit, condition, *rest = inputs
+        taken, given = ([t.info for t in tensors.values()] for tensors in (self.body.inputs, self.body.outputs))
+        require.that(len(taken) == len(rest) + 1 and len(given) > self.carried, "its body does not fit its inputs")
+        require.that(limit.dtype == np.int64, f"the limit must be int64, not {limit.dtype}")
+        require.that(condition.dtype == given[0].dtype == bool, "the conditions must be bool")
+        for info in (limit, condition, given[0]):
+            require.equal(info.size, 1, "a limit or condition has {} elements instead of {}")
+        for inner, *others in zip(taken[1 : 1 + self.carried], rest, given[1:], strict=False):
+            for info in others:
+                same = (info.dtype, info.rank, info.quantisation) == (inner.dtype, inner.rank, inner.quantisation)
+                require.that(same, f"a carried tensor cannot be both {inner} and {info}")
+                for size, wanted in zip(info.shape, inner.shape, strict=True):
+                    require.that(size == wanted or wanted in self.own_sizes, f"{info} does not fit the carried {inner}")
         return list(self.results)
 
 

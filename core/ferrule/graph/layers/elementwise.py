@@ -18,6 +18,12 @@ Function: TypeAlias = Literal[
     "relu", "clip", "leaky_relu", "elu", "sigmoid", "tanh", "hard_sigmoid", "hard_swish", "swish", "softplus",
     "abs", "neg", "sqrt", "exp", "log", "erf", "floor", "ceil", "round", "sin", "cos",
 ]  # fmt: skip
+UnaryFunction: TypeAlias = Literal[
+    "tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "log1p", "expm1"
+]  # fmt: skip
+BinaryFunction: TypeAlias = Literal[
+    "fmod", "atan2", "bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift"
+]
 Relation: TypeAlias = Literal["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
 
 
@@ -123,6 +129,34 @@ class Minimum(Arithmetic):
 
 class Power(Arithmetic):
     """a ** b."""
+
+
+@dataclass(frozen=True)
+class Unary(Elementwise):
+    """One of C's less common functions of a float. Unlike an Activation, it is never fused."""
+
+    function: UnaryFunction
+
+    def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
+        require.choice("the function", self.function, UnaryFunction)
+        require.that(inputs[0].dtype.kind == "f", f"it needs floats, not {inputs[0]}")
+        return inputs[0]
+
+
+@dataclass(frozen=True)
+class Binary(Elementwise):
+    """C's fmod or atan2 of floats, or an operation on the bits of integers. A shift may move every bit out."""
+
+    arity = (2, 2)
+    function: BinaryFunction
+
+    def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
+        a, b = inputs
+        require.choice("the function", self.function, BinaryFunction)
+        _require_same_type(a, b, require)
+        kinds = "f" if self.function in ("fmod", "atan2") else "iu"
+        require.that(a.dtype.kind in kinds and not a.quantisation, f"{self.function} is not defined on {a}")
+        return a.with_shape(require.broadcast(a.shape, b.shape))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,39 @@
+"""What a stateful model carries from one run to the next."""
+
+import threading
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from ferrule.graph import Array, Tensor, TensorInfo
+
+
+class State:
+    """The present values of `Graph.state`. Runs take turns, and one that fails changes nothing."""
+
+    def __init__(self, initial: Mapping[str, Array]) -> None:
+        self._initial = {name: np.array(value, order="C") for name, value in initial.items()}
+        self._arrays = self._initial
+        self._turn = threading.Lock()
+
+    def visible(self, tensors: Mapping[str, Tensor]) -> dict[str, TensorInfo]:
+        """The types of those of a graph's inputs or outputs that are the caller's."""
+        return {name: tensor.info for name, tensor in tensors.items() if name not in self._initial}
+
+    def run(self, compute: Callable[[Mapping[str, Array]], dict[str, Array]]) -> dict[str, Array]:
+        """Call `compute` on the state. Keep the state that is among its results, and give the others."""
+        with self._turn:
+            results = compute(self._arrays)
+            self._arrays = {name: results.pop(name) for name in self._initial}
+        return results
+
+    def reset(self) -> None:
+        with self._turn:
+            self._arrays = self._initial
+
+    def __getstate__(self) -> tuple[dict[str, Array], dict[str, Array]]:
+        return self._initial, self._arrays
+
+    def __setstate__(self, saved: tuple[dict[str, Array], dict[str, Array]]) -> None:
+        self._initial, self._arrays = saved
+        self._turn = threading.Lock()
