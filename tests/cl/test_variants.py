@@ -70,6 +70,20 @@ def test_non_finite_sums_in_every_tiling(pretend, product, monkeypatch):
     check_every_tiling(case, case.add(layers.Addition(), y, case.data(y.shape)), monkeypatch)
 
 
+@pytest.mark.parametrize(
+    ("shape", "hidden", "count"), [((3, 5, 4, 24), 6, 1), ((2, 45, 47, 20), 9, 2), ((2, 2, 1, 1100), 3, 1)]
+)
+def test_squeeze_and_excitation(pretend, launches, shape, hidden, count):
+    pretend("desktop")
+    case = Case(shape)
+    x = case.data(shape)
+    gates = case.add(layers.Pooling2d("average", layout="NHWC"), x)
+    for filters, activation in ((hidden, RELU), (shape[3], layers.Activation("sigmoid"))):
+        gates = case.convolve(gates, filters, (1, 1), layout="NHWC", activation=activation)
+    case.check("cl", case.add(layers.Addition(), case.add(layers.Multiplication(), gates, x), x))
+    assert [name for name, *_ in launches] == ["reduce", "excitation"][-count:]
+
+
 @pytest.mark.parametrize(("size", "channels"), [(2, 8), (3, 5), (5, 8)])
 def test_unrolled_windows(pretend, size, channels):
     pretend("desktop")

@@ -111,3 +111,10 @@ def activation(function: layers.Activation | None) -> tuple[str, bytes]:
         case layers.Activation("hard_swish"):
             return CLAMPED_LINE, floats(1 / 6, 0.5, 0, 1) + ints(True)
     return _EXPRESSIONS[function.function], floats(function.alpha, function.beta, 0, 0) + ints(False)
+
+
+def response(convolution: layers.Convolution2d) -> tuple[str, bytes]:
+    """The macro ACTIVATION and the `Response` of a float convolution."""
+    assert isinstance(convolution, layers.FusedConvolution2d)
+    expression, parameters = activation(convolution.activation)
+    return expression, parameters + floats(convolution.scale, convolution.shift or -0.0)

@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-from ferrule import passes
 from ferrule.errors import BackendError
-from ferrule.graph import Graph, Layer, Tensor, layers
+from ferrule.graph import Graph, Layer
 from ferrule.plugin import BackendInfo, SessionOptions, Step, Support, Workload, hookimpl
 from ferrule_cl import discovery, workloads
 from ferrule_cl.device import Device
 from ferrule_cl.memory import DeviceMemory
+from ferrule_cl.rewriting import rewrite_for
 from ferrule_cl.steps import Launches, LinkedLaunches
-from ferrule_cl.tensor_cores import has_tensor_cores
-from ferrule_cl.workloads import packing, products
 
 GPU_PRIORITY = 100
 MINIMUM_WORK = 50_000_000  # Multiply-adds that one CPU core does in the time of a few dozen launches.
@@ -54,16 +51,7 @@ def ferrule_tensor_handles(context: Context) -> DeviceMemory:
 
 @hookimpl
 def ferrule_rewrite_subgraph(graph: Graph, context: Context) -> Graph:
-    return passes.rewrite(passes.lower(graph), *workloads.RULES, partial(_pack_weights, context))
-
-
-def _pack_weights(context: Context, layer: Layer, new: passes.Rewriter) -> Tensor | None:
-    if not isinstance(layer.descriptor, layers.Convolution2d):
-        return None
-    product = products.PORTABLE
-    if not layer.output.info.quantisation and has_tensor_cores(context.device):
-        product = products.FAST_TENSOR_CORES if context.options.precision == "fast" else products.TENSOR_CORES
-    return packing.pack_weights(product, layer, new)
+    return rewrite_for(context.device, context.options.precision, graph)
 
 
 @hookimpl

@@ -16,6 +16,13 @@ INLINE float clamped_line(float x, Activation f) {
 
 INLINE float activate(float x, Activation f) { return ACTIVATION; }
 
-INLINE float4 activate4(float4 x, Activation f) {
-    return (float4)(activate(x.s0, f), activate(x.s1, f), activate(x.s2, f), activate(x.s3, f));
-}
+// What a float convolution does to its sums: an activation, then a scale and a shift.
+typedef struct {
+    Activation activation;
+    float scale, shift;
+} Response;
+
+#define RESPOND(function, x, response)                                                          \
+    ((float4)(function((x).s0, (response).activation), function((x).s1, (response).activation), \
+              function((x).s2, (response).activation), function((x).s3, (response).activation)) \
+         * (response).scale + (response).shift)

@@ -12,8 +12,7 @@ typedef struct {
     int terms;
     Divisor depth, kernel_width;
     int image_stride, pixel_stride, channel_stride;
-    Activation activation;  // These three finish the depthwise convolution.
-    float scale, shift;
+    Response depthwise_response;
 } Patches;
 
 typedef struct {
@@ -34,12 +33,7 @@ INLINE void gather(float4 values[ROWS], const Corner corners[ROWS], int term, So
     const int channel = min(term, p.terms - 4), taps = s.window.kernel_height * s.window.kernel_width;
     FOR_EACH_ROW(r) values[r] = s.depthwise[(taps * p.terms + channel) / 4];
     add_depthwise(values, corners, channel, p.terms, s.input, s.depthwise, s.window, s.epilogue);
-    FOR_EACH_ROW(r) {
-        const float4 x = values[r];
-        const float4 activated = (float4)(clamped_line(x.s0, p.activation), clamped_line(x.s1, p.activation),
-                                          clamped_line(x.s2, p.activation), clamped_line(x.s3, p.activation));
-        values[r] = term < p.terms ? activated * p.scale + p.shift : (float4)0;
-    }
+    FOR_EACH_ROW(r) values[r] = term < p.terms ? RESPOND(clamped_line, values[r], p.depthwise_response) : (float4)0;
 }
 
 #elif GATHER == GATHER_PIXELS

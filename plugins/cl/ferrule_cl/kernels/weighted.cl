@@ -35,11 +35,7 @@ INLINE QUAD(T) finish(Sum4 sums, Bias4 bias, global const float *extra, int filt
 #else
 
 typedef float4 Bias4;
-
-typedef struct {
-    Activation activation;
-    float scale, shift;
-} Epilogue;
+typedef Response Epilogue;
 
 INLINE float padding(Epilogue e) { return 0; }
 
@@ -51,7 +47,7 @@ INLINE float4 first_sums(global const float *extra, int offset, int count, bool 
 }
 
 INLINE float4 finish(float4 sums, float4 bias, global const float *extra, int filter, Epilogue e) {
-    return activate4(sums + bias, e.activation) * e.scale + e.shift;
+    return RESPOND(activate, sums + bias, e);
 }
 
 #endif

@@ -7,15 +7,23 @@ from ferrule.graph import Descriptor, Layer, layers
 from ferrule.plugin import View, Workload
 from ferrule_cl.arguments import C_TYPES, MOST_AXES
 from ferrule_cl.device import Device
-from ferrule_cl.workloads import convolution, elementwise, matmul, movement, packing, pooling, reduction, resize
-
-# Rewrites that follow the core's lowering, and leave layers in the form that the kernels want.
-RULES = elementwise.add_quantisation_operands, reduction.gather_axes, resize.split_into_pairs
+from ferrule_cl.workloads import (
+    convolution,
+    elementwise,
+    excitation,
+    matmul,
+    movement,
+    packing,
+    pooling,
+    reduction,
+    resize,
+)
 
 _BROADCASTING = layers.Activation, layers.Arithmetic, layers.Cast, layers.Quantize, layers.Dequantize
 _WORKLOADS: list[tuple[tuple[type[Descriptor], ...], Callable[[Layer, Device], Workload[Any]]]] = [
     ((packing.PackedDepthwise,), convolution.Depthwise),
     ((packing.PackedConvolution,), convolution.Convolution),
+    ((excitation.Excitation,), excitation.Excite),
     ((layers.Movement,), movement.Movement),
     ((*_BROADCASTING, elementwise.Scaling), elementwise.Elementwise),
     ((layers.Pooling2d,), pooling.Pooling),

@@ -7,22 +7,15 @@ import numpy as np
 
 from ferrule.graph import Layer, dims, layers, quantised
 from ferrule_cl import arguments
-from ferrule_cl.arguments import C_TYPES, divisor, floats, ints
+from ferrule_cl.arguments import C_TYPES, divisor, ints
 from ferrule_cl.device import Device
 from ferrule_cl.driver import ABSENT, Address, Launch, LocalMemory
 from ferrule_cl.memory import DeviceHandle
 from ferrule_cl.workloads import tiling
 from ferrule_cl.workloads.base import KernelWorkload, ceil_divide
-from ferrule_cl.workloads.packing import Packed, PackedConvolution, PackedDepthwise
+from ferrule_cl.workloads.packing import Packed, PackedConvolution, PackedDepthwise, is_pointwise
 
 _DEPTHWISE_ROWS = 2
-
-
-def _float_epilogue(convolution: layers.Convolution2d) -> tuple[str, bytes]:
-    """The macro ACTIVATION, and the `Epilogue`."""
-    assert isinstance(convolution, layers.FusedConvolution2d)
-    expression, activation = arguments.activation(convolution.activation)
-    return expression, activation + floats(convolution.scale, convolution.shift or -0.0)
 
 
 def _arithmetic(packed: Packed, layer: Layer) -> tuple[dict[str, str | int], bytes]:
@@ -35,7 +28,7 @@ def _arithmetic(packed: Packed, layer: Layer) -> tuple[dict[str, str | int], byt
         sum_type, expression = "int" if largest <= np.iinfo(np.int32).max else "long", "x"
         epilogue = ints(quantised.zero_point(x)) + arguments.requantiser(rule)
     else:
-        sum_type, (expression, epilogue) = "float", _float_epilogue(packed.convolution)
+        sum_type, (expression, epilogue) = "float", arguments.response(packed.convolution)
     types = {"T": C_TYPES[x.dtype], "WEIGHT": C_TYPES[layer.inputs[1].dtype], "SUM": sum_type}
     return {**types, "QUANTISED": bool(x.quantisation), "ACTIVATION": expression}, epilogue
 
@@ -86,11 +79,11 @@ class Convolution(KernelWorkload[PackedConvolution]):
         if packed.depthwise:
             size = _kernel_size(packed.depthwise)
             macros |= {"GATHER": "GATHER_DEPTHWISE", "KERNEL_SIZE": arguments.unrolled_size(size, traits)}
-            self._loads, self._depthwise_epilogue = math.prod(size), _float_epilogue(packed.depthwise.convolution)[1]
+            self._loads, self._depthwise_response = math.prod(size), arguments.response(packed.depthwise.convolution)[1]
         else:
-            quads = "GATHER_PIXELS" if packed.is_pointwise else "GATHER_QUADS"
+            quads = "GATHER_PIXELS" if is_pointwise(packed.convolution, packed.weights) else "GATHER_QUADS"
             macros["GATHER"], self._loads = ("GATHER_ELEMENTS", 4) if self._depth % 4 else (quads, 1)
-            self._depthwise_epilogue = _float_epilogue(layers.FusedConvolution2d())[1]
+            self._depthwise_response = arguments.response(layers.FusedConvolution2d())[1]
         macros |= {"TENSOR_CORES": packed.product.tensor_cores, "SLICED": traits.local_bytes > 0}
         macros |= {"TF32_ONLY": packed.product.tf32_only, "FILTERS_ALIGNED": self._filters % 4 == 0}
         self._kernels = {
@@ -128,4 +121,4 @@ class Convolution(KernelWorkload[PackedConvolution]):
         window = arguments.window(sliding.convolution, _kernel_size(sliding), size, output.shape[1:3])
         strides = ints(math.prod(x.shape[1:]), *((1, math.prod(size)) if layer.planar else (channels, 1)))
         terms = ints(self._terms) + divisor(self._depth) + divisor(_kernel_size(layer)[1])
-        return window, terms + strides + self._depthwise_epilogue
+        return window, terms + strides + self._depthwise_response

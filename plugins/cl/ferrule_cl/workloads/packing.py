@@ -51,10 +51,9 @@ class PackedConvolution(Packed):
     planar: bool = False
     depthwise: PackedDepthwise | None = None
 
-    @property
-    def is_pointwise(self) -> bool:
-        window = self.weights.shape[1:3], self.convolution.strides, self.convolution.pads
-        return window == ((1, 1), (1, 1), ((0, 0), (0, 0)))
+
+def is_pointwise(convolution: layers.Convolution2d, weights: TensorInfo) -> bool:
+    return (weights.shape[1:3], convolution.strides, convolution.pads) == ((1, 1), (1, 1), ((0, 0), (0, 0)))
 
 
 def pack_weights(product: InnerProduct, layer: Layer, new: Rewriter) -> Tensor:
@@ -73,7 +72,7 @@ def pack_weights(product: InnerProduct, layer: Layer, new: Rewriter) -> Tensor:
     matrices = new.reshape(values, (groups, filters // groups, height * width * depth))
     if is_depthwise:
         depthwise = PackedDepthwise(convolution=convolution, weights=weights.info, output=layer.output.info)
-        return new.add(depthwise, x, new.transpose(_padded(matrices, (1, 4, 1), new), (0, 2, 1)), bias, *extra)
+        return new.add(depthwise, x, new.transpose(padded(matrices, (1, 4, 1), new), (0, 2, 1)), bias, *extra)
     packed = PackedConvolution(convolution=convolution, weights=weights.info, output=layer.output.info, product=product)
     packed, x, more = _absorb_producer(packed, x, new)
     return new.add(packed, x, _arranged(matrices, product, new), bias, *extra, *more)
@@ -87,7 +86,7 @@ def _centred(weights: Tensor, new: Rewriter) -> Tensor:
     return new.add(layers.Subtraction(), new.add(layers.Cast(dtype), weights), new.constant(zero_points))
 
 
-def _padded(tensor: Tensor, blocks: Sequence[int], new: Rewriter) -> Tensor:
+def padded(tensor: Tensor, blocks: Sequence[int], new: Rewriter) -> Tensor:
     """Zeros fill each axis up to a whole number of its blocks, at least one."""
     sizes = zip(dims.fixed(tensor.shape), blocks, strict=True)
     pads = tuple((0, max(ceil_divide(size, block), 1) * block - size) for size, block in sizes)
@@ -97,16 +96,16 @@ def _padded(tensor: Tensor, blocks: Sequence[int], new: Rewriter) -> Tensor:
 
 
 def _by_group(vector: Tensor, groups: int, block: int, new: Rewriter) -> Tensor:
-    return _padded(new.reshape(vector, (groups, vector.shape[0] // groups)), (1, block), new)
+    return padded(new.reshape(vector, (groups, vector.shape[0] // groups)), (1, block), new)
 
 
 def _arranged(matrices: Tensor, product: InnerProduct, new: Rewriter) -> Tensor:
     """From [groups, filters, terms] to the order that the inner product's source describes."""
-    padded = _padded(matrices, (1, product.block, product.block), new)
+    whole = padded(matrices, (1, product.block, product.block), new)
     if not product.tensor_cores:
-        return new.transpose(padded, (0, 2, 1))
-    groups, filters, terms = padded.shape
-    return new.transpose(new.reshape(padded, (groups, filters // 16, 4, 2, 2, terms // 16, 16)), (0, 5, 1, 3, 2, 4, 6))
+        return new.transpose(whole, (0, 2, 1))
+    groups, filters, terms = whole.shape
+    return new.transpose(new.reshape(whole, (groups, filters // 16, 4, 2, 2, terms // 16, 16)), (0, 5, 1, 3, 2, 4, 6))
 
 
 def _absorb_producer(
@@ -129,7 +128,7 @@ def can_fuse(depthwise: PackedDepthwise, pointwise: PackedConvolution) -> bool:
     first, second = depthwise.convolution, pointwise.convolution
     channels, height, width, _ = dims.fixed(depthwise.weights.shape)
     filters = dims.fixed(pointwise.weights.shape)[0]
-    plain = pointwise.is_pointwise and second.groups == 1
+    plain = is_pointwise(second, pointwise.weights) and second.groups == 1
     simple = channels % 4 == 0 and not first.symbols and activation(first.activation)[0] == CLAMPED_LINE
     return plain and simple and is_worth_fusing(pointwise.product, height * width, filters)
 

@@ -1,7 +1,9 @@
 """Reduce and Softmax, which combine the elements of lines."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from ferrule.graph import Layer, Tensor, layers
 from ferrule.passes import Rewriter
@@ -17,6 +19,7 @@ _SHORTEST_SHARE = 4  # Elements for one work item.
 _LONGEST_SHARE = 128  # Beyond this, a second launch costs less than leaving compute units idle.
 _GROUPS_PER_UNIT = 4
 _WIDEST_SUM = 8  # Bytes.
+_Shape: TypeAlias = tuple[int, int, int]
 
 
 class _Lines(NamedTuple):
@@ -50,10 +53,10 @@ def gather_axes(layer: Layer, new: Rewriter) -> Tensor | None:
     return new.reshape(new.add(last, new.transpose(x, kept + axes)), layer.output.shape)
 
 
-class Reduce(KernelWorkload[layers.Reduce]):
-    def __init__(self, layer: Layer, device: Device) -> None:
-        super().__init__(layer, device)
-        dtype, reduction = layer.output.dtype, self.descriptor.reduction
+class Reducer:
+    """Launches the kernel for one reduction. Shapes are [outer, size, inner]."""
+
+    def __init__(self, device: Device, dtype: np.dtype[Any], reduction: str) -> None:
         lowest, highest = extremes(dtype)
         rules = {"max": ("LARGER", lowest), "min": ("SMALLER", highest), "product": ("MULTIPLY", "1")}
         combine, neutral = rules.get(reduction, ("ADD", "0"))
@@ -61,30 +64,43 @@ class Reduce(KernelWorkload[layers.Reduce]):
             sum_type, finish = "float", "divide(sum, divisor)"
         else:
             sum_type, finish = "long" if dtype.kind == "i" else "ulong", "sum / max(divisor, 1)"
+        self._enough_groups = device.traits.compute_units * _GROUPS_PER_UNIT
         self._kernel = device.kernel(
             "reduce", T=C_TYPES[dtype], SUM=sum_type, COMBINE=combine, NEUTRAL=neutral, FINISH=finish
         )
 
-    def launches(self, layer: layers.Reduce, inputs: Sequence[DeviceHandle], output: DeviceHandle) -> Iterator[Launch]:
-        [x] = inputs
-        outer, size, inner = around(x.shape, min(layer.axes), max(layer.axes))
-        lines, source = _Lines.of(self._kernel, outer, size, inner), x.address
-        parts = self._parts(lines, size) if x.dtype.kind == "f" else 1
-        if parts > 1:
-            source = Address(self.device.allocate(parts * output.nbytes))
-            yield self._launch(x.address, source, lines, parts, 1)
-            lines = _Lines.of(self._kernel, 1, parts, output.size)
-        yield self._launch(source, output.address, lines, 1, size if layer.reduction == "mean" else 1)
+    def share(self, shape: _Shape) -> int:
+        """The elements that one work item takes if lines are not cut into parts."""
+        return shape[1] // _Lines.of(self._kernel, *shape).sharers
 
-    def _parts(self, lines: _Lines, size: int) -> int:
-        """Few long lines are reduced in parts, and then the parts are."""
-        share = size // lines.sharers
-        wanted = self.device.traits.compute_units * _GROUPS_PER_UNIT // lines.groups
-        return min(wanted, share // _SHORTEST_SHARE) if share > _LONGEST_SHARE else 1
+    def useful_parts(self, shape: _Shape) -> int:
+        """Into how many parts to cut each line, so that the whole device has work."""
+        wanted = self._enough_groups // _Lines.of(self._kernel, *shape).groups
+        return max(min(wanted, self.share(shape) // _SHORTEST_SHARE), 1)
 
-    def _launch(self, source: Address, target: Address, lines: _Lines, parts: int, by: int) -> Launch:
-        arguments: list[Argument] = [source, target, *lines.arguments, ints(by)]
+    def launch(self, source: Address, target: Address, shape: _Shape, parts: int = 1, divided_by: int = 1) -> Launch:
+        """The result has shape [parts, outer, inner]."""
+        lines = _Lines.of(self._kernel, *shape)
+        arguments: list[Argument] = [source, target, *lines.arguments, ints(divided_by)]
         return self._kernel.over_groups((lines.groups, parts), self._kernel.group_size, arguments)
+
+
+class Reduce(KernelWorkload[layers.Reduce]):
+    """A few long lines of floats are reduced in parts, and then the parts are."""
+
+    def __init__(self, layer: Layer, device: Device) -> None:
+        super().__init__(layer, device)
+        self._reducer = Reducer(device, layer.output.dtype, self.descriptor.reduction)
+
+    def launches(self, layer: layers.Reduce, inputs: Sequence[DeviceHandle], output: DeviceHandle) -> Iterator[Launch]:
+        [x], reducer = inputs, self._reducer
+        source, shape = x.address, around(x.shape, min(layer.axes), max(layer.axes))
+        count = shape[1] if layer.reduction == "mean" else 1
+        if x.dtype.kind == "f" and reducer.share(shape) > _LONGEST_SHARE and (parts := reducer.useful_parts(shape)) > 1:
+            source = Address(self.device.allocate(parts * output.nbytes))
+            yield reducer.launch(x.address, source, shape, parts)
+            shape = 1, parts, output.size
+        yield reducer.launch(source, output.address, shape, divided_by=count)
 
 
 class Softmax(KernelWorkload[layers.Softmax]):

@@ -1,0 +1,29 @@
+"""Leaves a subgraph in the form that the kernels want."""
+
+from functools import partial
+
+from ferrule import passes
+from ferrule.graph import Graph, Layer, Tensor, layers
+from ferrule_cl.device import Device
+from ferrule_cl.tensor_cores import has_tensor_cores
+from ferrule_cl.workloads import elementwise, excitation, packing, products, reduction, resize
+
+
+def rewrite_for(device: Device, precision: str, graph: Graph) -> Graph:
+    return passes.rewrite(
+        passes.lower(graph),
+        elementwise.add_quantisation_operands,
+        reduction.gather_axes,
+        resize.split_into_pairs,
+        partial(excitation.fuse_excitation, device.traits),
+        partial(_pack_weights, device, precision),
+    )
+
+
+def _pack_weights(device: Device, precision: str, layer: Layer, new: passes.Rewriter) -> Tensor | None:
+    if not isinstance(layer.descriptor, layers.Convolution2d):
+        return None
+    product = products.PORTABLE
+    if not layer.output.info.quantisation and has_tensor_cores(device):
+        product = products.FAST_TENSOR_CORES if precision == "fast" else products.TENSOR_CORES
+    return packing.pack_weights(product, layer, new)
