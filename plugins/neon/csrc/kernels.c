@@ -12,6 +12,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 36")
+#define NO_UNROLL _Pragma("GCC unroll 1")
 
 #include SIMD_HEADER
 

@@ -27,7 +27,8 @@ struct tile {
 /* Adds steps k and on of the sum: SCALARS of them, or one fold. */
 INLINE void add_step(vec *sums, const struct tile t, const float *const *sources, long k, const float *weights, long stride) {
     scalars left[MOST_TILE_ROWS];
-    UNROLL for (int index = 0; index < (t.fold > 1 ? 1 : SCALARS); index++) {
+    const int steps = t.fold > 1 ? 1 : SCALARS;
+    UNROLL for (int index = 0; index < steps; index++) {
         vec right[PANEL_VECTORS];
         UNROLL for (int v = 0; v < t.vectors; v++)
             right[v] = vec_load(weights + index * stride + v * LANES);

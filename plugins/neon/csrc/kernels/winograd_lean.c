@@ -33,7 +33,7 @@ INLINE void multiply_lean_row(const int where, int row, struct lean_product *p) 
     const float *weights = p->weights, *patches = p->patches + row * PATCH_SIDE * LEAN_POSITION;
     long tap_stride = p->channels * p->weight_stride;
     for (long first = 0; first < p->channels; first += LANES, patches += LEAN_VECTOR)
-        for (long lane = 0, lanes = lesser(LANES, p->channels - first); lane < lanes; lane++) {
+        NO_UNROLL for (long lane = 0, lanes = lesser(LANES, p->channels - first); lane < lanes; lane++) {
             prefetch(p->ahead);
             prefetch(p->ahead + LINE_BYTES);
             vec g[3];

@@ -10,7 +10,7 @@ typedef float32x4_t vec;
 /* Register tiles: the most vectors in a row, and the rows that fit for each number of vectors. */
 #define PANEL_VECTORS 3
 #define TILE_ROWS(vectors) ((vectors) == 3 ? 7 : 8)
-#define LEAN_TILES 3
+#define LEAN_TILES 4
 
 INLINE vec vec_splat(float value) { return vdupq_n_f32(value); }
 INLINE vec vec_load(const float *from) { return vld1q_f32(from); }
