@@ -30,8 +30,8 @@ def test_unknown_operators_are_all_listed():
         (node("DepthToSpace", ["x"], ["y"]), ModelError, "blocksize"),
         (node("Relu", ["x"], ["y"], slope=1), ModelError, "slope"),
         (node("MaxPool", ["x"], ["y"], kernel_shape=[2, 2], strides=[0, 0]), ModelError, "strides must be"),
-        (node("MaxPool", ["x"], ["y", "i"], kernel_shape=[2, 2]), UnsupportedError, "optional output 'i'"),
-        (node("Resize", ["x", "", "x"], ["y"], mode="cubic"), UnsupportedError, "mode='cubic'"),
+        (node("Relu", ["x"], ["y", "i"]), UnsupportedError, "optional output 'i'"),
+        (node("ScatterND", ["x"] * 3, ["y"], reduction="mean"), UnsupportedError, "reduction='mean'"),
         (node("Cast", ["x"], ["y"], to=8), UnsupportedError, "STRING"),
     ],
 )

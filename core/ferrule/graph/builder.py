@@ -11,7 +11,7 @@ from ferrule.graph.descriptor import Condition, Descriptor
 from ferrule.graph.dims import Dim
 from ferrule.graph.graph import Graph, Layer, free_tensors
 from ferrule.graph.layers.control import ReadSizes, layer_symbols
-from ferrule.graph.tensor import Quantisation, Tensor, TensorInfo
+from ferrule.graph.tensor import Quantisation, Tensor, TensorInfo, is_compact
 
 
 class GraphBuilder:
@@ -90,7 +90,7 @@ class GraphBuilder:
 
 
 def _numeric(info: TensorInfo) -> TensorInfo:
-    if info.dtype.kind not in "biuf":
+    if info.dtype.kind not in "biuf" and not is_compact(info.dtype):
         raise ModelError(f"a tensor holds booleans, integers or floats, not {info.dtype}")
     return info
 

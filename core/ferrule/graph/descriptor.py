@@ -81,6 +81,7 @@ class Descriptor:
     """A layer's kind and parameters. A subclass states the rule that gives its outputs' types."""
 
     arity: ClassVar[tuple[int, int | None]] = (1, 1)  # The fewest and the most inputs.
+    takes_compact_types: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ferrule.errors import ModelError
 from ferrule.graph.descriptor import Condition, Descriptor, Requirements
-from ferrule.graph.tensor import Array, Tensor
+from ferrule.graph.tensor import Array, Tensor, is_compact
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,9 @@ class Layer:
         try:
             require.that(len(inputs) >= fewest, f"it needs {fewest} inputs, but has {len(inputs)}")
             require.that(most is None or len(inputs) <= most, f"it takes {most} inputs, but has {len(inputs)}")
+            if not descriptor.takes_compact_types:
+                for tensor in inputs:
+                    require.that(not is_compact(tensor.dtype), "bfloat16 and narrower types must be cast first")
             result = descriptor.infer([tensor.info for tensor in inputs], require)
         except ModelError as error:
             raise ModelError(f"layer {name!r} ({descriptor.kind}): {error}") from None

@@ -17,6 +17,11 @@ from ferrule.graph.dims import Dim, Shape
 Array: TypeAlias = npt.NDArray[Any]
 
 
+def is_compact(dtype: np.dtype[Any]) -> bool:
+    """Whether a type is one of ml_dtypes', such as bfloat16 or int4. Layers only move these and cast them."""
+    return bool(dtype.type.__module__ == "ml_dtypes")
+
+
 @dataclass(frozen=True, init=False)
 class Quantisation:
     """A real value is (stored - zero_point) * scale. With an `axis`, each index along it has its own pair."""

@@ -29,8 +29,10 @@ def reduce(layer: layers.Reduce, output: TensorInfo, x: Operand) -> Array:
 
 @implements
 def softmax(layer: layers.Softmax, output: TensorInfo, x: Operand) -> Array:
-    powers = np.exp(x.data - x.data.max(layer.axis, keepdims=True, initial=-np.inf))
-    return np.asarray(powers / powers.sum(layer.axis, keepdims=True))
+    """As in ONNX's definition, the powers and their sum have the tensor's precision. The sum cannot overflow."""
+    powers = np.exp(x.data - x.data.max(layer.axis, keepdims=True, initial=-np.inf)).astype(output.dtype, copy=False)
+    digits, exponent = np.frexp(powers.sum(layer.axis, x.data.dtype, keepdims=True))
+    return np.asarray(powers / np.ldexp(digits.astype(output.dtype).astype(digits.dtype), exponent))
 
 
 @implements
@@ -43,3 +45,9 @@ def arg_reduce(layer: layers.ArgReduce, output: TensorInfo, x: Operand) -> Array
 @implements
 def cumulative(layer: layers.Cumulative, output: TensorInfo, x: Operand) -> Array:
     return (np.cumsum if layer.reduction == "sum" else np.cumprod)(x.data, layer.axis)
+
+
+@implements
+def fourier(layer: layers.Fourier, output: TensorInfo, x: Operand) -> Array:
+    spectrum = (np.fft.ifft if layer.inverse else np.fft.fft)(x.data[..., 0] + 1j * x.data[..., 1])
+    return np.stack([spectrum.real, spectrum.imag], -1)

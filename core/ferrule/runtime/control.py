@@ -8,8 +8,8 @@ import numpy as np
 from ferrule.errors import InputError
 from ferrule.graph import Array, Graph, Layer, Sizes, Tensor, dims, layers
 from ferrule.graph.dims import Symbol
-from ferrule.runtime.binding import Workspace
 from ferrule.runtime.run import Action, Run
+from ferrule.runtime.workspace import Workspace
 
 Subprogram: TypeAlias = Callable[[Sequence[Array], dict[Symbol, int], Workspace], list[Array]]
 

@@ -1,5 +1,6 @@
 """The vocabulary that operators are lowered in."""
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -98,7 +99,7 @@ class Lowering:
     def axis(self, axis: int, rank: int) -> int:
         if not -rank <= axis < rank:
             raise ModelError(f"axis {axis} is out of range for {rank} dimensions")
-        return axis % rank
+        return operator.index(axis) % rank
 
     def axes(self, axes: Tensor | Sequence[int], rank: int) -> tuple[int, ...]:
         listed = self.value(axes, "axes").ravel().tolist() if isinstance(axes, Tensor) else axes

@@ -16,7 +16,7 @@ from ferrule.graph import (
 from ferrule.graph.layers.movement import PadMode
 
 
-def take(node: Lowering, x: Tensor, ranges: dict[int, tuple[Dim, Dim, Dim]]) -> Tensor:
+def take(node: Lowering, x: Tensor, ranges: Mapping[int, tuple[Dim, Dim, Dim]]) -> Tensor:
     """Slice by a (start, count, step) for some of the axes."""
     complete = [ranges.get(axis, (0, size, 1)) for axis, size in enumerate(x.shape)]
     return node.add(layers.Slice(*zip(*complete, strict=True)), x) if ranges else x

@@ -3,14 +3,22 @@
 from ferrule.formats.lowering import movement
 from ferrule.formats.lowering.context import Lowering
 from ferrule.graph import Tensor, dims, layers
-from ferrule.graph.layers import Addition, Multiplication, Subtraction
+from ferrule.graph.layers import Addition, Multiplication
 from ferrule.graph.layers.reduction import Accumulation, Extreme
 
 
 def log_softmax(node: Lowering, x: Tensor, axis: int) -> Tensor:
-    shifted = node.add(Subtraction(), x, node.add(layers.Reduce("max", (axis,)), x))
-    total = node.add(layers.Reduce("sum", (axis,)), node.add(layers.Activation("exp"), node.widened(shifted)))
-    return node.add(Subtraction(), shifted, node.cast(node.add(layers.Activation("log"), total), x.dtype))
+    """The sum of the powers is kept as 1 + rest, so that a log probability near 0 keeps its digits."""
+    wide = node.widened(x)
+    shifted = node.minus(wide, node.reduce("max", wide, [axis]))
+    powers = node.apply("exp", shifted)
+    ones = node.apply("floor", powers)
+    rest = node.plus(
+        node.reduce("sum", node.minus(powers, ones), [axis]), node.minus(node.reduce("sum", ones, [axis]), 1)
+    )
+    total = node.plus(rest, 1)
+    rounded_away = node.over(node.minus(rest, node.minus(total, 1)), total)
+    return node.cast(node.minus(shifted, node.plus(node.apply("log", total), rounded_away)), x.dtype)
 
 
 def lrn(node: Lowering, x: Tensor, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0) -> Tensor:

@@ -8,16 +8,27 @@ from google.protobuf.message import DecodeError
 from ferrule.errors import ModelError
 from ferrule.formats.extensions import Extensions
 from ferrule.formats.onnx import (  # noqa: F401 (they register operators)
+    attention,
     control,
+    convolution,
+    einsum,
     elementwise,
+    indexing,
     linear,
+    microsoft,
     movement,
     normalisation,
+    pooling,
     quantisation,
+    random,
+    recurrent,
+    reduction,
     resize,
+    sampling,
     shapes,
-    windows,
+    spectra,
 )
+from ferrule.formats.onnx.external import load_external_data
 from ferrule.formats.onnx.importer import import_model
 from ferrule.graph import Graph
 
@@ -37,7 +48,7 @@ def read(model: onnx.ModelProto, description: str, path: Path | None, extensions
     """Import a model whose external data, if it has any, lies beside `path`."""
     if path is not None:
         try:
-            onnx.load_external_data_for_model(model, str(path.parent))
-        except (OSError, ValueError, onnx.checker.ValidationError) as error:
+            load_external_data(model, path)
+        except (OSError, ValueError, RuntimeError) as error:
             raise ModelError(f"Cannot read the external data of {description}: {error}") from None
     return import_model(model, extensions)

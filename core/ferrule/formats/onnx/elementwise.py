@@ -3,10 +3,11 @@
 import math
 from functools import reduce
 
+import numpy as np
+
 from ferrule.errors import UnsupportedError
 from ferrule.formats.lowering import elementwise
 from ferrule.formats.onnx.node import OPERATORS, Node, operator
-from ferrule.formats.onnx.protos import element_type
 from ferrule.graph import Descriptor, Tensor, layers
 from ferrule.graph.layers import Activation, Addition, Comparison, Multiplication
 
@@ -27,6 +28,20 @@ _ONE_LAYER: dict[str, Descriptor] = {
     "Softplus": Activation("softplus"),
     "Sqrt": Activation("sqrt"),
     "Tanh": Activation("tanh"),
+    "Tan": layers.Unary("tan"),
+    "Asin": layers.Unary("asin"),
+    "Acos": layers.Unary("acos"),
+    "Atan": layers.Unary("atan"),
+    "Sinh": layers.Unary("sinh"),
+    "Cosh": layers.Unary("cosh"),
+    "Asinh": layers.Unary("asinh"),
+    "Acosh": layers.Unary("acosh"),
+    "Atanh": layers.Unary("atanh"),
+    "Log1p": layers.Unary("log1p"),
+    "Expm1": layers.Unary("expm1"),
+    "BitwiseAnd": layers.Binary("bitwise_and"),
+    "BitwiseOr": layers.Binary("bitwise_or"),
+    "BitwiseXor": layers.Binary("bitwise_xor"),
     "Add": Addition(),
     "Sub": layers.Subtraction(),
     "Mul": Multiplication(),
@@ -104,16 +119,6 @@ def reciprocal(node: Node, x: Tensor) -> Tensor:
     return node.add(layers.Division(), node.constant(1, x.dtype), x)
 
 
-@operator("Cast")
-def cast(node: Node, x: Tensor, *, to: int, **float8_options: object) -> Tensor:
-    return node.cast(x, element_type(to))
-
-
-@operator("CastLike")
-def cast_like(node: Node, x: Tensor, like: Tensor, **float8_options: object) -> Tensor:
-    return node.cast(x, like.dtype)
-
-
 @operator("Identity")
 def identity(node: Node, x: Tensor) -> Tensor:
     return x
@@ -138,6 +143,28 @@ def mod(node: Node, a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
 @operator("Gelu")
 def gelu(node: Node, x: Tensor, *, approximate: str = "none") -> Tensor:
     return elementwise.gelu(node, x, {"none": False, "tanh": True}[approximate])
+
+
+@operator("BitwiseNot")
+def bitwise_not(node: Node, x: Tensor) -> Tensor:
+    return node.add(layers.Binary("bitwise_xor"), x, node.constant(~np.zeros((), x.dtype)))
+
+
+@operator("BitShift")
+def bit_shift(node: Node, x: Tensor, amount: Tensor, *, direction: str) -> Tensor:
+    shifts = {"LEFT": layers.Binary("left_shift"), "RIGHT": layers.Binary("right_shift")}
+    return node.add(shifts[direction], x, amount)
+
+
+@operator("IsNaN")
+def is_nan(node: Node, x: Tensor) -> Tensor:
+    return node.compare(x, "not_equal", x)
+
+
+@operator("IsInf")
+def is_inf(node: Node, x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
+    below = node.compare(x, "equal", -math.inf if detect_negative else math.nan)
+    return elementwise.or_(node, below, node.compare(x, "equal", math.inf if detect_positive else math.nan))
 
 
 OPERATORS.update(And=elementwise.and_, Or=elementwise.or_, Not=elementwise.not_)

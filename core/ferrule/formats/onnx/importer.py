@@ -1,16 +1,20 @@
 """Walks an ONNX graph and lowers each node to layers."""
 
+import dataclasses
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import onnx
 import onnx.inliner
 
 from ferrule.errors import ModelError, UnsupportedError
-from ferrule.formats.extensions import NO_EXTENSIONS, Extensions
+from ferrule.formats.extensions import NO_EXTENSIONS, Extensions, Operator
 from ferrule.formats.lowering import ImportBuilder, blaming, refuse_operators
+from ferrule.formats.onnx import compact, functions
 from ferrule.formats.onnx.node import OPERATORS, Node, Scope
-from ferrule.formats.onnx.protos import attribute_value, declared_shapes, element_type, to_array
+from ferrule.formats.onnx.protos import attribute_value, declared_shapes, element_type, graphs_in, to_array
 from ferrule.graph import Graph, Tensor
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
@@ -19,8 +23,10 @@ _OLDEST_OPSET = 7
 
 def import_model(model: onnx.ModelProto, extensions: Extensions = NO_EXTENSIONS) -> Graph:
     model = _inlined(model) if model.functions else model
-    _check_operators(model.graph, extensions)
     opset = next((entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS), 0)
+    lacking = [node for graph in graphs_in(model.graph) for node in graph.node if _key(node) not in OPERATORS]
+    keys = [_key(node) for node in lacking if not functions.composite_schema(node, opset)]
+    refuse_operators(key for key in keys if key not in extensions.operators)
     if opset < _OLDEST_OPSET and model.graph.node:
         raise UnsupportedError(f"The model has opset {opset}; Ferrule reads opset {_OLDEST_OPSET} and newer")
     builder, scope = ImportBuilder(), Scope(ChainMap(), opset, extensions)
@@ -56,15 +62,37 @@ def import_graph(graph: onnx.GraphProto, builder: ImportBuilder, scope: Scope) -
 
 def _import_node(node: Node, proto: onnx.NodeProto) -> None:
     inputs = [_named(name, node.scope) if name else None for name in proto.input]
+    if (key := _key(proto)) not in OPERATORS and (schema := functions.composite_schema(proto, node.opset)):
+        _import_body(node, *functions.body(schema, proto, inputs, node.opset), inputs)
+        return
     attributes = {attribute.name: attribute_value(attribute) for attribute in proto.attribute}
-    if (key := _key(proto)) in OPERATORS:
-        result = OPERATORS[key](node, *inputs, **attributes)
+    outputs: Sequence[Tensor]
+    if key in OPERATORS:
+        outputs = compact.call_widened(node, partial(_lower, OPERATORS[key], node, attributes), inputs)
+    elif key in node.scope.extensions.operators:
+        outputs = node.scope.extensions.lower(key, node.builder, node.name, inputs, attributes)
     else:
-        result = node.scope.extensions.lower(key, node.builder, node.name, inputs, attributes)
-    outputs = [result] if isinstance(result, Tensor) else result
+        raise UnsupportedError("Ferrule does not have this operator")
     for extra in filter(None, node.outputs[len(outputs) :]):
         raise UnsupportedError(f"its optional output {extra!r} is not supported")
     node.scope.tensors.update(zip(node.outputs, outputs, strict=False))
+
+
+def _lower(function: Operator, node: Node, attributes: Mapping[str, Any], *inputs: Tensor | None) -> list[Tensor]:
+    result = function(node, *inputs, **attributes)
+    return [result] if isinstance(result, Tensor) else list(result)
+
+
+def _import_body(node: Node, body: onnx.GraphProto, opset: int, inputs: Sequence[Tensor | None]) -> None:
+    """The body's nodes take the name of the node that they stand for."""
+    given = {value.name: x for value, x in zip(body.input, inputs, strict=False) if x}
+    omitted = {value.name for value in body.input} - given.keys()
+    for inner in (inner for graph in graphs_in(body) for inner in graph.node):
+        inner.name = node.name
+        inner.input[:] = ["" if name in omitted else name for name in inner.input]
+    # A body's attributes may be graphs that read the caller's tensors.
+    outputs = import_graph(body, node.builder, dataclasses.replace(node.scope.inner(given), opset=opset))
+    node.scope.tensors.update(zip(filter(None, node.outputs), outputs, strict=True))
 
 
 def _named(name: str, scope: Scope) -> Tensor:
@@ -73,18 +101,5 @@ def _named(name: str, scope: Scope) -> Tensor:
     return scope.tensors[name]
 
 
-def _nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    for node in graph.node:
-        yield node
-        for attribute in node.attribute:
-            if attribute.type == onnx.AttributeProto.GRAPH:
-                yield from _nodes(attribute.g)
-
-
 def _key(node: onnx.NodeProto) -> str:
     return node.op_type if node.domain in _STANDARD_DOMAINS else f"{node.domain}.{node.op_type}"
-
-
-def _check_operators(graph: onnx.GraphProto, extensions: Extensions) -> None:
-    names = map(_key, _nodes(graph))
-    refuse_operators(name for name in names if name not in OPERATORS and name not in extensions.operators)

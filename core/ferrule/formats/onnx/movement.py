@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ferrule.formats.lowering import indexing, movement
+from ferrule.formats.lowering import movement
+from ferrule.formats.onnx.axes import by_axis
 from ferrule.formats.onnx.node import OPERATORS, Node, operator
 from ferrule.graph import Tensor, dims, layers
+
+_TO_THE_END = 2**63 - 1
 
 
 @operator("Transpose")
@@ -37,9 +40,9 @@ def expand(node: Node, x: Tensor, shape: Tensor) -> Tensor:
 def slice_(node: Node, x: Tensor, *inputs: Tensor | None, **attributes: Sequence[int]) -> Tensor:
     given = attributes | {name: t for name, t in zip(("starts", "ends", "axes", "steps"), inputs, strict=False) if t}
     starts, ends = node.sizes(given["starts"]), node.sizes(given["ends"])
-    axes = node.axes(given.get("axes", range(len(starts))), x.rank)
-    bounds = zip(axes, starts, ends, node.sizes(given.get("steps", [1] * len(starts))), strict=True)
-    return movement.take(node, x, {axis: movement.slice_range(x.shape[axis], *rest) for axis, *rest in bounds})
+    steps = node.sizes(given.get("steps", [1] * len(starts)))
+    bounds = by_axis(node, given.get("axes", range(len(starts))), x.rank, (starts, 0), (ends, _TO_THE_END), (steps, 1))
+    return movement.take(node, x, {axis: movement.slice_range(x.shape[axis], *row) for axis, row in bounds.items()})
 
 
 @operator("Split")
@@ -72,11 +75,13 @@ def pad(
     pads: Sequence[int] = (),
     value: float = 0.0,
 ) -> Tensor:
-    amounts, padded = node.sizes(given or pads), node.axes(axes or range(x.rank), x.rank)
-    pairs = dict(zip(padded, zip(amounts[: len(padded)], amounts[len(padded) :], strict=True), strict=True))
+    amounts = node.sizes(given or pads)
+    befores, afters = amounts[: len(amounts) // 2], amounts[len(amounts) // 2 :]
+    rows = by_axis(node, axes or range(x.rank), x.rank, (befores, 0), (afters, 0))
+    pairs = {axis: (before, after) for axis, (before, after) in rows.items()}
     if mode != "constant":
         return movement.pad(node, x, pairs, mode)
     return movement.pad(node, x, pairs, fill if fill and fill.info.size != 0 else node.constant(value, x.dtype))
 
 
-OPERATORS.update(Gather=indexing.gather, Tile=movement.tile)
+OPERATORS.update(Tile=movement.tile)

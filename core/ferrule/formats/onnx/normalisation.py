@@ -1,61 +1,21 @@
-"""Reductions, softmax and normalisation."""
-
-from collections.abc import Sequence
+"""Softmax and normalisation."""
 
 import numpy as np
 
 from ferrule.errors import UnsupportedError
 from ferrule.formats.lowering import reduction
 from ferrule.formats.onnx.node import OPERATORS, Node, operator
+from ferrule.formats.onnx.reduction import reduced
 from ferrule.graph import Tensor, dims, layers
 from ferrule.graph.layers import Addition, Division, Multiplication, Subtraction
-from ferrule.graph.layers.reduction import Reduction
-
-_REDUCTIONS: dict[str, Reduction] = {
-    "ReduceSum": "sum",
-    "ReduceMean": "mean",
-    "ReduceMax": "max",
-    "ReduceMin": "min",
-    "ReduceProd": "product",
-    "ReduceL1": "sum",
-    "ReduceL2": "sum",
-    "ReduceSumSquare": "sum",
-}
 
 
-@operator(*_REDUCTIONS)
-def reduce(
-    node: Node,
-    x: Tensor,
-    chosen: Tensor | None = None,
-    *,
-    axes: Sequence[int] = (),
-    keepdims: int = 1,
-    noop_with_empty_axes: int = 0,
-) -> Tensor:
-    axes = node.axes(chosen or axes, x.rank)
-    axes = sorted(set(axes)) or range(0 if noop_with_empty_axes else x.rank)
-    return _finish(node, _reduced(node, node.op_type, x, axes), axes, keepdims)
-
-
-def _reduced(node: Node, op_type: str, x: Tensor, axes: Sequence[int]) -> Tensor:
-    y = x
-    if op_type == "ReduceL1":
-        y = node.add(layers.Activation("abs"), x)
-    elif op_type in ("ReduceL2", "ReduceSumSquare"):
-        y = node.widened(x) if x.dtype.kind == "f" or op_type == "ReduceL2" else x
-        y = node.add(Multiplication(), y, y)
-    y = node.add(layers.Reduce(_REDUCTIONS[op_type], tuple(axes)), y) if axes else y
-    return node.cast(node.add(layers.Activation("sqrt"), y) if op_type == "ReduceL2" else y, x.dtype)
-
-
-def _finish(node: Node, y: Tensor, axes: Sequence[int], keepdims: int) -> Tensor:
-    return y if keepdims else node.reshape(y, (size for axis, size in enumerate(y.shape) if axis not in axes))
-
-
-@operator("Softmax", "LogSoftmax")
+@operator("Softmax", "LogSoftmax", "Hardmax")
 def softmax(node: Node, x: Tensor, *, axis: int | None = None) -> Tensor:
     def along(y: Tensor, axis: int) -> Tensor:
+        if node.op_type == "Hardmax":
+            best = reduction.arg_reduce(node, "max", y, axis)
+            return node.cast(node.compare(node.iota(y.shape[axis], axis, y.rank), "equal", best), y.dtype)
         return node.add(layers.Softmax(axis), y) if node.op_type == "Softmax" else reduction.log_softmax(node, y, axis)
 
     if node.opset >= 13:
@@ -124,15 +84,9 @@ def layer_normalization(
 
 @operator("LpNormalization")
 def lp_normalization(node: Node, x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
-    norm = _reduced(node, {1: "ReduceL1", 2: "ReduceL2"}[p], x, [node.axis(axis, x.rank)])
+    norm = reduced(node, {1: "ReduceL1", 2: "ReduceL2"}[p], x, [node.axis(axis, x.rank)])
     smallest = node.constant(np.finfo(x.dtype).smallest_normal, x.dtype)  # Zeros stay zeros.
     return node.add(Division(), x, node.add(layers.Maximum(), norm, smallest))
-
-
-@operator("ArgMax", "ArgMin")
-def arg_extreme(node: Node, x: Tensor, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
-    index = reduction.arg_reduce(node, "max" if node.op_type == "ArgMax" else "min", x, axis, bool(select_last_index))
-    return index if keepdims else node.without_axes(index, [axis])
 
 
 OPERATORS.update(LRN=reduction.lrn)

@@ -1,6 +1,6 @@
 """ONNX's types, tensors and attributes as Python values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,13 @@ from onnx import helper, numpy_helper
 
 from ferrule.errors import ModelError, UnsupportedError
 from ferrule.graph import Array, Dim, Shape, dims
+from ferrule.graph.tensor import is_compact
 
 
 def element_type(code: int) -> np.dtype[Any]:
     name = onnx.TensorProto.DataType.Name(code)
     dtype = helper.tensor_dtype_to_np_dtype(code) if code else None
-    if dtype is None or dtype.kind not in "biuf" or dtype.isbuiltin != 1:
+    if dtype is None or not (dtype.kind in "biuf" or is_compact(dtype)) or name == "FLOAT8E8M0":
         raise UnsupportedError(f"tensors of type {name} are not supported")
     return dtype
 
@@ -30,6 +31,8 @@ def attribute_value(attribute: onnx.AttributeProto) -> Any:
     value = helper.get_attribute_value(attribute)
     if isinstance(value, onnx.TensorProto):
         return to_array(value)
+    if attribute.type == onnx.AttributeProto.STRINGS:
+        return [text.decode() for text in value]
     return value.decode() if isinstance(value, bytes) else value
 
 
@@ -49,3 +52,12 @@ def declared_shapes(inputs: Sequence[onnx.ValueInfoProto]) -> list[Shape]:
         if not value.type.tensor_type.HasField("shape"):
             raise UnsupportedError(f"input {value.name!r} is not declared as a tensor of known rank")
     return [tuple(map(size, value.type.tensor_type.shape.dim)) for value in inputs]
+
+
+def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """A graph, and those in its nodes at any depth."""
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.type == onnx.AttributeProto.GRAPH:
+                yield from graphs_in(attribute.g)

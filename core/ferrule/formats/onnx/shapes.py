@@ -6,7 +6,9 @@ import numpy as np
 
 from ferrule.errors import UnsupportedError
 from ferrule.formats.lowering import shapes
+from ferrule.formats.onnx.axes import fixed_axes, is_dynamic, shape_with, shape_without
 from ferrule.formats.onnx.node import OPERATORS, Node, operator
+from ferrule.formats.onnx.protos import element_type
 from ferrule.graph import Array, Tensor, dims, layers
 
 
@@ -44,19 +46,21 @@ def flatten(node: Node, x: Tensor, *, axis: int = 1) -> Tensor:
 
 @operator("Squeeze")
 def squeeze(node: Node, x: Tensor, chosen: Tensor | None = None, *, axes: Sequence[int] = ()) -> Tensor:
-    axes = node.axes(chosen or axes, x.rank)
-    if not axes and dims.symbols_in(x.shape):
-        raise UnsupportedError(f"with no axes, the rank of its result depends on the sizes in {x.info}")
-    axes = axes or [axis for axis, size in enumerate(x.shape) if size == 1]
-    return node.reshape(x, (size for axis, size in enumerate(x.shape) if axis not in axes))
+    if chosen and is_dynamic(chosen):
+        return node.reshape(x, shape_without(node, x.shape, chosen))
+    return shapes.squeeze(node, x, fixed_axes(node, chosen or axes, x.rank))
 
 
 @operator("Unsqueeze")
 def unsqueeze(node: Node, x: Tensor, chosen: Tensor | None = None, *, axes: Sequence[int] = ()) -> Tensor:
-    shape = list(x.shape)
-    for axis in sorted(node.axes(chosen or axes, x.rank + (node.value(chosen, "axes").size if chosen else len(axes)))):
-        shape.insert(axis, 1)
-    return node.reshape(x, shape)
+    return node.reshape(x, shape_with(node, x.shape, chosen or axes))
+
+
+@operator("EyeLike")
+def eye_like(node: Node, x: Tensor, *, dtype: int = 0, k: int = 0) -> Tensor:
+    rows, columns = x.shape
+    diagonal = node.compare(node.plus(node.iota(rows, 0, 2), k), "equal", node.iota(columns))
+    return node.cast(diagonal, element_type(dtype) if dtype else x.dtype)
 
 
 @operator("Range")

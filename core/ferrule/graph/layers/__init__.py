@@ -46,7 +46,7 @@ from ferrule.graph.layers.movement import (
 )
 from ferrule.graph.layers.pooling import Pooling2d
 from ferrule.graph.layers.random import Random
-from ferrule.graph.layers.reduction import ArgReduce, Cumulative, Reduce, Softmax
+from ferrule.graph.layers.reduction import ArgReduce, Cumulative, Fourier, Reduce, Softmax
 from ferrule.graph.layers.resize import Resize
 
 __all__ = [
@@ -70,6 +70,7 @@ __all__ = [
     "Dequantize",
     "Division",
     "Elementwise",
+    "Fourier",
     "FullyConnected",
     "FusedConvolution2d",
     "Gather",

@@ -20,6 +20,8 @@ from ferrule.graph.tensor import TensorInfo
 class Control(Descriptor):
     """A layer that no backend is asked about."""
 
+    takes_compact_types = True
+
     @property
     def defines(self) -> frozenset[Symbol]:
         """The symbols whose values are known once the layer has run."""

@@ -192,6 +192,7 @@ class Select(Elementwise):
 class Cast(Elementwise):
     """Converts stored values to `dtype`. Floats become integers by dropping their fraction."""
 
+    takes_compact_types = True
     dtype: npt.DTypeLike
 
     def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:

@@ -21,6 +21,8 @@ PadMode: TypeAlias = Literal["constant", "reflect", "edge", "wrap"]
 class Movement(Descriptor):
     """A layer whose output has the type and quantisation of its inputs."""
 
+    takes_compact_types = True
+
     def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
         first = inputs[0]
         same = all((info.dtype, info.quantisation) == (first.dtype, first.quantisation) for info in inputs)

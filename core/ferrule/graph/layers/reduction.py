@@ -86,3 +86,15 @@ class Cumulative(Descriptor):
         require.axis(self.axis, x)
         require.that(x.dtype.kind in "fiu" and not x.quantisation, f"it needs floats or plain integers, not {x}")
         return x
+
+
+@dataclass(frozen=True)
+class Fourier(Descriptor):
+    """The discrete Fourier transform of [..., length, (real, imaginary)]. The inverse divides by the length."""
+
+    inverse: bool = False
+
+    def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
+        [x] = inputs
+        require.that(x.dtype.kind == "f" and x.rank >= 2 and x.shape[-1] == 2, f"it needs pairs of floats, not {x}")
+        return x
