@@ -78,14 +78,31 @@ _FUNCTIONS = {
     "sqrt": lambda x, a, b: np.exp(np.log(x) / 2),
     "exp": lambda x, a, b: math.e**x,
     "erf": lambda x, a, b: 1 - np.vectorize(math.erfc, [float])(x),
+    "elu": lambda x, a, b: np.where(x >= 0, x, a * (math.e**x - 1)),
+    "softplus": lambda x, a, b: np.log(1 + math.e**x),
+    "log": lambda x, a, b: np.log2(x) * math.log(2),
+    "floor": lambda x, a, b: x // 1,
+    "ceil": lambda x, a, b: -(-x // 1),
+    "round": lambda x, a, b: np.vectorize(round, [float])(x),
+    "sin": lambda x, a, b: np.exp(1j * x).imag,
+    "cos": lambda x, a, b: np.exp(1j * x).real,
 }
 _OPERATIONS = {
     "Multiplication": operator.mul,
     "Addition": operator.add,
     "Subtraction": operator.sub,
-    "Division": operator.truediv,
+    "Division": lambda a, b: a / b if a.dtype.kind == "f" else a // b + ((a % b != 0) & ((a < 0) != (b < 0))),
+    "Power": operator.pow,
     "Maximum": lambda a, b: np.where((a > b) | (a != a), a, b),
     "Minimum": lambda a, b: np.where((a < b) | (a != a), a, b),
+}
+_RELATIONS = {
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
 }
 
 
@@ -216,7 +233,17 @@ def _(layer: layers.Arithmetic, a, b):
 
 
 @compute.register
-def _(layer: layers.Cast, x):
+def _(layer: layers.Comparison, a, b):
+    return _RELATIONS[layer.relation](a, b)
+
+
+@compute.register
+def _(layer: layers.Select, condition, a, b):
+    return np.choose(condition, [b, a])
+
+
+@compute.register
+def _(layer: layers.Cast | layers.Reinterpret, x):
     return x
 
 
@@ -228,7 +255,7 @@ def _(layer: layers.Quantize, x):
 
 @compute.register
 def _(layer: layers.Reduce, x):
-    return getattr(np, layer.reduction)(x, axis=layer.axes, keepdims=True)
+    return getattr(np, layer.reduction.replace("product", "prod"))(x, axis=layer.axes, keepdims=True)
 
 
 @compute.register
@@ -249,7 +276,7 @@ def _(layer: layers.Resize, x):
         if source != target:
             places = np.clip([_source_position(layer, i, source, target) for i in range(target)], 0, source - 1)
             places = places if layer.interpolation == "linear" else np.array(list(map(rounded, places)))
-            weights = np.maximum(0, 1 - abs(places[:, None] - np.arange(source)))
+            weights = np.maximum(0, 1 - abs(places[:, None] - np.arange(source))).astype(x.dtype)
             x = np.moveaxis(np.tensordot(weights, x, (1, axis)), 0, axis)
     return x
 
@@ -281,6 +308,21 @@ def _(layer: layers.Slice, x):
 @compute.register
 def _(layer: layers.Broadcast, x):
     return x * np.ones(layer.shape, x.dtype)
+
+
+@compute.register
+def _(layer: layers.Gather, x, indices):
+    return x[(slice(None),) * layer.axis + (indices,)]
+
+
+@compute.register
+def _(layer: layers.Iota):
+    return list(range(layer.count))
+
+
+@compute.register
+def _(layer: layers.NonZero, x):
+    return np.transpose([index for index in np.ndindex(x.shape) if x[index]]).reshape(x.ndim, layer.count)
 
 
 def _padding_source(mode, index, size):

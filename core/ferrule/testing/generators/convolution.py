@@ -1,14 +1,16 @@
 """Convolutions and matrix products."""
 
+from typing import Any
+
 import numpy as np
-import pytest
 
-from cases import CHANNELS, DTYPES, FLOATS, LAYOUTS, QUANTISED, Case
-from ferrule import Quantisation, layers
+from ferrule.graph import Quantisation, layers
+from ferrule.plugin.regions import Ints
+from ferrule.testing.case import CHANNELS, DTYPES, FLOATS, LAYOUTS, QUANTISED, SAME, Case
+from ferrule.testing.recipes import Outputs, generator
 
-SAME = ((1, 1), (1, 1))
 # (input channels, filters, smallest image, parameters)
-SHAPES = {
+SHAPES: dict[str, Any] = {
     "1x1": (70, 37, (3, 5), {"kernel": (1, 1)}),
     "1x1 stride 2": (17, 70, (5, 5), {"kernel": (1, 1), "strides": (2, 2)}),
     "1x1 deep": (531, 19, (1, 1), {"kernel": (1, 1)}),
@@ -25,66 +27,63 @@ SHAPES = {
 }
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("name", SHAPES)
-def test_common_shapes(backend, dtype, name):
-    case, (channels, filters, smallest, parameters) = Case(dtype, name), SHAPES[name]
+@generator(dtype=DTYPES, name=SHAPES)
+def convolution(case: Case, dtype: str, name: str) -> Outputs:
+    (channels, filters, smallest, parameters) = SHAPES[name]
     layout = case.pick(*LAYOUTS)
     x = case.data(case.image(layout, channels, smallest, spread=4), dtype)
-    case.check(backend, case.convolve(x, filters, layout=layout, **parameters))
+    return case.convolve(x, filters, layout=layout, **parameters)
 
 
-@pytest.mark.parametrize(
-    ("channels", "filters", "size", "pads"),
-    [(64, 64, (14, 14), SAME), (37, 70, (13, 19), ((0, 2), (1, 0))), (32, 32, (29, 30), SAME)],
-)
-def test_3x3_large_enough_for_winograd(backend, channels, filters, size, pads):
-    case = Case(channels)
+WINOGRAD: dict[str, Any] = {
+    "64 to 64": (64, 64, (14, 14), SAME),
+    "37 to 70": (37, 70, (13, 19), ((0, 2), (1, 0))),
+    "32 to 32": (32, 32, (29, 30), SAME),
+}
+
+
+@generator(name=WINOGRAD)
+def winograd(case: Case, name: str) -> Outputs:
+    channels, filters, size, pads = WINOGRAD[name]
     x = case.data((case.open_size(1, 2), channels, case.open_size(size[0], 3), size[1]))
-    case.check(backend, case.convolve(x, filters, (3, 3), pads=pads))
+    return case.convolve(x, filters, (3, 3), pads=pads)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("seed", range(8))
-def test_random_parameters(backend, dtype, seed):
-    case = Case(dtype, seed)
+@generator(dtype=DTYPES, variant=range(8))
+def random_convolution(case: Case, dtype: str, variant: int) -> Outputs:
     layout, groups = case.pick(*LAYOUTS), case.pick(1, 1, 2, 3)
     x = case.data(case.image(layout, groups * case.pick(1, 3, 17), (7, 7), spread=4), dtype)
-    window = {"strides": case.pair(1, 3), "dilations": case.pair(1, 2), "pads": (case.pair(0, 3), case.pair(0, 3))}
+    window: Any = {"strides": case.pair(1, 3), "dilations": case.pair(1, 2), "pads": (case.pair(0, 3), case.pair(0, 3))}
     y = case.convolve(x, groups * case.pick(1, 3, 17), case.pair(1, 4), layout=layout, groups=groups, **window)
-    case.check(backend, y)
+    return y
 
 
-@pytest.mark.parametrize("dtype", QUANTISED)
-@pytest.mark.parametrize("weight", [-128, 127])
-def test_pairs_of_products_do_not_saturate_in_16_bits(backend, dtype, weight):
-    case, limits = Case(), np.iinfo(dtype)
+@generator(dtype=QUANTISED, weight=[-128, 127])
+def pairs_of_products_do_not_saturate_in_16_bits(case: Case, dtype: str, weight: int) -> Outputs:
+    limits = np.iinfo(dtype)
     x = case.given(np.full((4, 600), limits.max, dtype), Quantisation(1, 0))
     weights = case.constant(np.full((17, 600), weight, np.int8), Quantisation(1, 0))
     output = Quantisation(600 * 128 * 2.5, (limits.min + limits.max) // 2)
-    case.check(backend, case.add(layers.FullyConnected(quantisation=output), x, weights))
+    return case.add(layers.FullyConnected(quantisation=output), x, weights)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("leading", [(), (1,), (13,), (2, 3)], ids=str)
-def test_fully_connected(backend, dtype, leading):
-    case = Case(dtype, leading)
+@generator(dtype=DTYPES, leading=[(), (1,), (13,), (2, 3)])
+def fully_connected(case: Case, dtype: str, leading: Ints) -> Outputs:
     x = case.data((*(case.size(size, size + 1) for size in leading), case.pick(*CHANNELS, 300)), dtype)
-    case.check(backend, case.weighted(layers.FullyConnected, x, (case.pick(*CHANNELS), x.shape[-1])))
+    return case.weighted(layers.FullyConnected, x, (case.pick(*CHANNELS), x.shape[-1]))
 
 
-@pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("batches", [((), ()), ((3,), (3,)), ((2, 3), ()), ((), (2,)), ((2, 1), (1, 3))], ids=str)
-@pytest.mark.parametrize("constant", [False, True])
-def test_batch_mat_mul(backend, dtype, batches, constant):
-    case = Case(dtype, batches, constant)
+@generator(
+    dtype=FLOATS, batches=[((), ()), ((3,), (3,)), ((2, 3), ()), ((), (2,)), ((2, 1), (1, 3))], constant=[False, True]
+)
+def batch_mat_mul(case: Case, dtype: str, batches: Any, constant: bool) -> Outputs:
     inner, columns = (case.pick(*CHANNELS) if constant else case.size(1, 40) for _ in range(2))
     a, shape = case.data((*batches[0], case.size(1, 20), inner), dtype), (*batches[1], inner, columns)
     b = case.constant(case.values(shape, dtype)) if constant else case.data(shape, dtype)
-    case.check(backend, case.add(layers.BatchMatMul(), a, b))
+    return case.add(layers.BatchMatMul(), a, b)
 
 
-def test_a_product_over_an_empty_axis_is_zero(backend):
-    case = Case()
+@generator()
+def a_product_over_an_empty_axis_is_zero(case: Case) -> Outputs:
     inner = case.open_size(5, 0)
-    case.check(backend, case.add(layers.BatchMatMul(), case.data((2, inner)), case.data((inner, 3))))
+    return case.add(layers.BatchMatMul(), case.data((2, inner)), case.data((inner, 3)))

@@ -1,13 +1,16 @@
+"""Transposed convolutions."""
+
+from typing import Any
+
 import numpy as np
-import pytest
 
-from cases import CHANNELS, DTYPES, LAYOUTS, QUANTISED, Case
-from ferrule import Quantisation
+from ferrule.graph import Quantisation
 from ferrule.graph.layers import TransposeConvolution2d
+from ferrule.graph.layers.image import Layout
+from ferrule.testing.case import CHANNELS, DTYPES, LAYOUTS, QUANTISED, Case
+from ferrule.testing.recipes import Outputs, generator
 
-every_type = pytest.mark.parametrize(("layout", "dtype"), [(layout, dtype) for layout in LAYOUTS for dtype in DTYPES])
-
-SHAPES = {
+SHAPES: dict[str, Any] = {
     "2x2 stride 2": {"kernel": (2, 2), "strides": (2, 2)},
     "4x4 stride 2": {"kernel": (4, 4), "strides": (2, 2), "pads": ((1, 1), (1, 1))},
     "3x3 stride 2": {"kernel": (3, 3), "strides": (2, 2), "pads": ((1, 1), (1, 1)), "output_padding": (1, 1)},
@@ -21,19 +24,15 @@ SHAPES = {
 }
 
 
-@every_type
-@pytest.mark.parametrize("name", SHAPES)
-def test_common_shapes(backend, layout, dtype, name):
-    case = Case(layout, dtype, name)
+@generator(layout=LAYOUTS, dtype=DTYPES, name=SHAPES)
+def transposed_convolution(case: Case, layout: Layout, dtype: str, name: str) -> Outputs:
     x = case.data(case.image(layout, case.pick(*CHANNELS), (1, 2), spread=4), dtype)
     y = case.convolve(x, case.pick(*CHANNELS[:4]), kind=TransposeConvolution2d, layout=layout, **SHAPES[name])
-    case.check(backend, y)
+    return y
 
 
-@every_type
-@pytest.mark.parametrize("seed", range(6))
-def test_random_parameters(backend, layout, dtype, seed):
-    case = Case(layout, dtype, seed)
+@generator(layout=LAYOUTS, dtype=DTYPES, variant=range(6))
+def random_transposed_convolution(case: Case, layout: Layout, dtype: str, variant: int) -> Outputs:
     groups, strides = case.pick(1, 2, 3, 7), case.pair(1, 3)
     x = case.data(case.image(layout, groups * case.pick(1, 1, 3, 5), (5, 5), spread=2), dtype)
     y = case.convolve(
@@ -47,16 +46,15 @@ def test_random_parameters(backend, layout, dtype, seed):
         dilations=case.pair(1, 3),
         pads=(case.pair(0, 2), case.pair(0, 2)),
         output_padding=tuple(case.between(0, stride - 1) for stride in strides),
-        constant=seed > 0,
+        constant=variant > 0,
     )
-    case.check(backend, y)
+    return y
 
 
-@pytest.mark.parametrize("dtype", QUANTISED)
-@pytest.mark.parametrize("end", ["min", "max"])
-def test_sums_of_extreme_values_are_exact(backend, dtype, end):
-    case, limits = Case(), np.iinfo(dtype)
+@generator(dtype=QUANTISED, end=["min", "max"])
+def transposed_sums_of_extreme_values(case: Case, dtype: str, end: str) -> Outputs:
+    limits = np.iinfo(dtype)
     x = case.given(np.full((1, 70, 3, 3), limits.max, dtype), Quantisation(1, limits.min))
     weights = case.constant(np.full((3, 70, 4, 4), getattr(limits, end), dtype), Quantisation(1, limits.max // 2))
     output = Quantisation(300.0 * (limits.max - limits.min), (limits.min + limits.max) // 2)
-    case.check(backend, case.add(TransposeConvolution2d(strides=(2, 2), quantisation=output), x, weights))
+    return case.add(TransposeConvolution2d(strides=(2, 2), quantisation=output), x, weights)
