@@ -1,6 +1,5 @@
 """The choice of device, and what the backend says about itself."""
 
-import os
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -85,14 +84,11 @@ def test_only_a_gpu_volunteers(pretend, is_gpu, priority):
     assert device.name in info.detail
 
 
-def test_no_driver_says_how_to_get_one(tmp_path):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("OCL_ICD")}
-    program = "from ferrule.plugin.registry import plugin_named; plugin_named('cl')"
-    result = subprocess.run(
-        [sys.executable, "-c", program],
-        env=environment | {"OCL_ICD_VENDORS": str(tmp_path)},
-        capture_output=True,
-        text=True,
-    )
-    assert "Backend 'cl' is not available: no OpenCL device was found" in result.stderr
-    assert "apt install pocl-opencl-icd" in result.stderr
+def test_no_driver_says_how_to_get_one(tmp_path, monkeypatch):
+    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    program = "from ferrule_cl import backend; print(backend.ferrule_describe_backend())"
+    info = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    assert "available=False, detail=" in info
+    assert "no OpenCL device was found" in info
+    assert "apt install pocl-opencl-icd" in info

@@ -6,6 +6,7 @@ import pytest
 from cases import Case
 from ferrule import Session, layers
 from ferrule_cl import tensor_cores
+from ferrule_cl.discovery import default_device
 from ferrule_cl.workloads import packing, products, tiling
 
 SAME = ((1, 1), (1, 1))
@@ -121,6 +122,16 @@ def test_fast_precision_stays_within_tf32():
     feeds = case.feeds()
     fast, exact = (Session(graph, ["cl"], precision=precision).run(feeds)["y0"] for precision in ("fast", "exact"))
     np.testing.assert_allclose(fast, exact, rtol=0, atol=5e-3)
+
+
+def test_tensor_cores_are_used_wherever_they_exist(monkeypatch):
+    device = default_device()
+    hardware = device.queue.device
+    exist = "NVIDIA" in hardware.platform.name and hardware.compute_capability_major_nv >= 8
+    monkeypatch.setenv("FERRULE_CL_PORTABLE", "0")
+    assert tensor_cores.has_tensor_cores(device) == exist
+    monkeypatch.setenv("FERRULE_CL_PORTABLE", "1")
+    assert not tensor_cores.has_tensor_cores(device)
 
 
 def test_the_self_test_tells_right_from_wrong(pretend, monkeypatch):

@@ -63,7 +63,8 @@ class Launch:
         for index, (size, value) in enumerate(_sizes_and_values(arguments)):
             if error := _OPENCL.clSetKernelArg(self._kernel, index, c_size_t(size), value):
                 raise failure(error)
-        self._alive = queue, arguments  # A kernel object does not keep its buffers.
+        self.queue, self.name = queue, name
+        self._arguments = arguments  # A kernel object does not keep its buffers.
         grid, group = (c_size_t * 2)(groups[0] * group_size, groups[1]), (c_size_t * 2)(group_size, 1)
         self.call = c_void_p(queue.int_ptr), self._kernel, 2, None, grid, group, 0, None, None
 

@@ -1,6 +1,6 @@
 """Tensors in device memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,17 +41,22 @@ class DeviceMemory(TensorHandleFactory[DeviceHandle]):
 
     def write(self, handle: DeviceHandle, array: Array) -> None:
         if handle.size:
-            try:
-                self._transfers.write(handle.address, _bytes_of(array))
-            except cl.Error as error:
-                raise failure(error.code) from error
+            _explained(self._transfers.write, handle.address, _bytes_of(array))
 
     def read(self, handle: DeviceHandle, array: Array) -> None:
         if handle.size:
-            try:
-                self._transfers.read(handle.address, _bytes_of(array))
-            except cl.Error as error:
-                raise failure(error.code) from error
+            _explained(self._transfers.read, handle.address, _bytes_of(array))
+
+    def wait(self, handle: DeviceHandle) -> None:
+        _explained(self._device.queue.finish)
+
+
+def _explained(call: Callable[..., None], *arguments: object) -> None:
+    """Drivers allocate lazily, so this is often where a device turns out to be full."""
+    try:
+        call(*arguments)
+    except cl.Error as error:
+        raise failure(error.code) from error
 
 
 def _bytes_of(array: Array) -> Array:

@@ -10,11 +10,16 @@ from ferrule_cl.driver import Launch, failure
 class Launches(Step):
     """One layer's launches."""
 
-    def __init__(self, *launches: Launch) -> None:
-        self.launches = launches
+    def __init__(self, launches: Iterable[Launch]) -> None:
+        self.launches = list(launches)
+        self.kernel = " + ".join(launch.name for launch in self.launches)
 
     def execute(self) -> None:
         LinkedLaunches([self]).execute()
+
+    def measure(self) -> None:
+        self.execute()
+        self.launches[-1].queue.finish()
 
 
 class LinkedLaunches(Step):

@@ -8,7 +8,7 @@ import pyopencl as cl
 
 from ferrule import passes, reference
 from ferrule.errors import BackendError
-from ferrule.graph import GraphBuilder, Layer, Sizes, dims, layers
+from ferrule.graph import Array, GraphBuilder, Layer, Sizes, dims, layers
 from ferrule_cl.device import Device
 from ferrule_cl.memory import DeviceMemory
 from ferrule_cl.workloads import convolution, packing, products
@@ -20,7 +20,9 @@ def has_tensor_cores(device: Device) -> bool:
     hardware = device.queue.device
     if os.environ.get("FERRULE_CL_PORTABLE") == "1" or "cl_nv_device_attribute_query" not in hardware.extensions:
         return False
-    return hardware.compute_capability_major_nv >= _FIRST_CAPABILITY and passes_self_test(device, products.TENSOR_CORES)
+    product = products.TENSOR_CORES
+    capable = hardware.compute_capability_major_nv >= _FIRST_CAPABILITY and device.traits.group_size >= product.team
+    return capable and passes_self_test(device, product)
 
 
 @cache
@@ -42,12 +44,9 @@ def passes_self_test(device: Device, product: products.InnerProduct) -> bool:
     return np.allclose(result, wanted, rtol=0, atol=2e-4)
 
 
-def _run(layer: Layer, x: np.ndarray, device: Device) -> np.ndarray:
-    memory, result = DeviceMemory(device, threads=1), np.zeros(dims.fixed(layer.output.shape), np.float32)
-    arrays = [x, *(np.ascontiguousarray(tensor.value) for tensor in layer.inputs[1:]), result]
-    handles = [memory.view(memory.allocate(array.nbytes), 0, array.shape, array.dtype) for array in arrays]
-    for handle, array in zip(handles, arrays, strict=True):
-        memory.write(handle, array)
-    convolution.Convolution(layer, device).bind(handles[:-1], handles[-1:], Sizes()).execute()
-    memory.read(handles[-1], result)
-    return result
+def _run(layer: Layer, x: Array, device: Device) -> Array:
+    memory = DeviceMemory(device, threads=1)
+    inputs = [memory.tensor(x if tensor.value is None else tensor.value) for tensor in layer.inputs]
+    output = memory.tensor(np.zeros(dims.fixed(layer.output.shape), np.float32))
+    convolution.Convolution(layer, device).bind(inputs, [output], Sizes()).execute()
+    return output.numpy()

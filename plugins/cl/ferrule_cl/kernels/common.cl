@@ -12,20 +12,20 @@
 #define LOCATE(name) (name = (global void *)((global char *)name + name##_offset))
 
 // The first `count` of four adjacent elements. `whole` promises that all four exist and are aligned.
-#define LOAD4(type, from, count, whole)          \
+#define LOAD4(type, from, count, whole)           \
     ((whole) ? *(global const QUAD(type) *)(from) \
              : (QUAD(type))((from)[0], (from)[(count) > 1], (from)[(count) > 2 ? 2 : 0], (from)[(count) > 3 ? 3 : 0]))
 
-#define STORE4(type, value, to, count, whole)    \
-    do {                                         \
-        if (whole) {                             \
-            *(global QUAD(type) *)(to) = (value); \
-        } else {                                 \
-            (to)[0] = (value).s0;                \
+#define STORE4(type, value, to, count, whole)      \
+    do {                                           \
+        if (whole) {                               \
+            *(global QUAD(type) *)(to) = (value);  \
+        } else {                                   \
+            (to)[0] = (value).s0;                  \
             if ((count) > 1) (to)[1] = (value).s1; \
             if ((count) > 2) (to)[2] = (value).s2; \
             if ((count) > 3) (to)[3] = (value).s3; \
-        }                                        \
+        }                                          \
     } while (0)
 
 // Unlike max and min, these give NaN if either operand is NaN.

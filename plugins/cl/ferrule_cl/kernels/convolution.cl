@@ -134,13 +134,15 @@ kernel void convolution(TENSOR(const T, input), TENSOR(const Weight4, weights), 
     Sum4 sums[ROWS][COLUMNS];
     FOR_EACH_ROW(r) FOR_EACH_COLUMN(c) {
         const Place place = place_of(r, c, part, t);
-        sums[r][c] = first_sums(place.exists && part.slice == 0 ? extra : 0, place.offset, place.count, FILTERS_ALIGNED);
+        const bool starts = place.exists && part.slice == 0;
+        sums[r][c] = first_sums(starts ? extra : 0, place.offset, place.count, FILTERS_ALIGNED);
     }
     add_products(sums, source, weights, part, t);
 
     uint unfinished = 0;  // A bit for each quad, which is number r * COLUMNS + c.
     if (sliced) {
-        FOR_EACH_ROW(r) FOR_EACH_COLUMN(c) scratch[(r * COLUMNS + c) * get_local_size(0) + get_local_id(0)] = sums[r][c];
+        FOR_EACH_ROW(r) FOR_EACH_COLUMN(c)
+            scratch[(r * COLUMNS + c) * get_local_size(0) + get_local_id(0)] = sums[r][c];
         for (int quad = part.slice; quad < ROWS * COLUMNS; quad += t.slices) unfinished |= 1u << quad;
     } else {
         FOR_EACH_COLUMN(c) {
@@ -165,8 +167,10 @@ kernel void convolution(TENSOR(const T, input), TENSOR(const Weight4, weights), 
         const Bias4 biases = bias[place.packed_filter / 4];
         Sum4 sum = sliced ? sum_of_slices(scratch, quad, t) : (Sum4)0;
 #if TENSOR_CORES
-        if (!sliced || !is_sound(sum))
-            sum = first_sums(extra, place.offset, place.count, FILTERS_ALIGNED) + plain_products(place, source, weights, t);
+        if (!sliced || !is_sound(sum)) {
+            sum = first_sums(extra, place.offset, place.count, FILTERS_ALIGNED);
+            sum += plain_products(place, source, weights, t);
+        }
 #endif
         const QUAD(T) result = finish(sum, biases, extra, place.packed_filter, e);
         STORE4(T, result, output + place.offset, place.count, FILTERS_ALIGNED);

@@ -8,13 +8,13 @@ typedef struct {
 } Copy;
 
 // All loads come before the first store, so that they wait for memory together.
-#define MOVE_RUN(type)                                                                     \
-    {                                                                                      \
-        type run[RUN];                                                                     \
-        UNROLLED for (int i = 0; i < RUN; i++)                                             \
+#define MOVE_RUN(type)                                                                             \
+    {                                                                                              \
+        type run[RUN];                                                                             \
+        UNROLLED for (int i = 0; i < RUN; i++)                                                     \
             if (i < count) run[i] = ((global const type *)source)[from + i * c.run_source_stride]; \
-        UNROLLED for (int i = 0; i < RUN; i++)                                             \
-            if (i < count) ((global type *)target)[to + i * c.run_target_stride] = run[i]; \
+        UNROLLED for (int i = 0; i < RUN; i++)                                                     \
+            if (i < count) ((global type *)target)[to + i * c.run_target_stride] = run[i];         \
     }
 
 kernel void copy(TENSOR(const uint4, source), TENSOR(uint4, target), const Copy c, const Axes axes) {

@@ -6,7 +6,8 @@
 INLINE void add_depthwise(Sum4 sums[ROWS], const Corner corners[ROWS], int channel, int channels,
                           global const T *input, global const Weight4 *weights, Window w, Epilogue e) {
     FOR_EACH_TAP(w, row, column) {
-        const Sum4 weight = CONVERT4(SUM)(weights[(row * w.kernel_width + column) * ((channels + 3) / 4) + channel / 4]);
+        const int tap = row * w.kernel_width + column;
+        const Sum4 weight = CONVERT4(SUM)(weights[tap * ((channels + 3) / 4) + channel / 4]);
         FOR_EACH_ROW(r) {
             const uint offset = (corner_offset(corners[r], w) + tap_offset(row, column, w)) * channels + channel;
             QUAD(T) values = padding(e);

@@ -24,17 +24,17 @@ INLINE Share my_share(Lines lines) {
 }
 
 // Gives each of a line's work items the combination of all their values. The whole work-group must call it.
-#define COMBINE_SHARES(value, combine, share, lines, scratch)                                       \
-    do {                                                                                            \
-        const int id = get_local_id(0);                                                             \
-        scratch[id] = value;                                                                        \
-        barrier(CLK_LOCAL_MEM_FENCE);                                                               \
-        for (int gap = lines.sharers / 2; gap; gap /= 2) {                                          \
+#define COMBINE_SHARES(value, combine, share, lines, scratch)                                              \
+    do {                                                                                                   \
+        const int id = get_local_id(0);                                                                    \
+        scratch[id] = value;                                                                               \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                                      \
+        for (int gap = lines.sharers / 2; gap; gap /= 2) {                                                 \
             if (share.sharer < gap) scratch[id] = combine(scratch[id], scratch[id + gap * lines.spacing]); \
-            barrier(CLK_LOCAL_MEM_FENCE);                                                           \
-        }                                                                                           \
-        value = scratch[id - share.sharer * lines.spacing];                                         \
-        barrier(CLK_LOCAL_MEM_FENCE);                                                               \
+            barrier(CLK_LOCAL_MEM_FENCE);                                                                  \
+        }                                                                                                  \
+        value = scratch[id - share.sharer * lines.spacing];                                                \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                                      \
     } while (0)
 
 #define ADD(a, b) ((a) + (b))

@@ -10,7 +10,8 @@ INLINE int weight_index(int step, int filter, int part, int lane, int filters) {
     return (4 * step + part) * (filters / 4) + filter / 4;
 }
 
-INLINE void multiply(Sum4 sums[ROWS][COLUMNS], QUAD(T) values[ROWS], Weight4 weights[COLUMNS][WEIGHT_QUADS], Epilogue e) {
+INLINE void multiply(Sum4 sums[ROWS][COLUMNS], QUAD(T) values[ROWS], Weight4 weights[COLUMNS][WEIGHT_QUADS],
+                     Epilogue e) {
     FOR_EACH_ROW(r) {
         const Sum4 x = summable(values[r], e);
         FOR_EACH_COLUMN(c) {

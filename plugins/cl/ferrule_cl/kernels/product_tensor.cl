@@ -51,9 +51,9 @@ INLINE Split split(float4 x, bool is_weight) {
     return result;
 }
 
-#define MMA(instruction, sums, upper, lower, weights)                                                          \
-    asm("mma.sync.aligned." instruction " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"     \
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                           \
+#define MMA(instruction, sums, upper, lower, weights)                                                      \
+    asm("mma.sync.aligned." instruction " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                       \
         : "r"((upper).s0), "r"((lower).s0), "r"((upper).s1), "r"((lower).s1), "r"((weights).s0), "r"((weights).s1))
 #define BF16 "m16n8k16.row.col.f32.bf16.bf16.f32"
 #define TF32 "m16n8k8.row.col.f32.tf32.tf32.f32"
@@ -70,7 +70,8 @@ INLINE float4 step_product(Split upper, Split lower, Split weights) {
     return (float4)(sums[0], sums[1], sums[2], sums[3]);
 }
 
-INLINE void multiply(float4 sums[ROWS][COLUMNS], float4 values[ROWS], float4 weights[COLUMNS][WEIGHT_QUADS], Epilogue e) {
+INLINE void multiply(float4 sums[ROWS][COLUMNS], float4 values[ROWS], float4 weights[COLUMNS][WEIGHT_QUADS],
+                     Epilogue e) {
     Split rows[ROWS];
     FOR_EACH_ROW(r) rows[r] = split(values[r], false);
     FOR_EACH_COLUMN(c) {

@@ -30,7 +30,8 @@ kernel void resize(TENSOR(const Packed, input), TENSOR(const Sample, samples), T
 #if LINEAR
     const int right = x.index + 1 < r.width ? r.packs.value : 0;
     const int down = y.index + 1 < r.height ? r.width * r.packs.value : 0;
-    output[item] = blend(blend(input[0], input[down], y.weight), blend(input[right], input[down + right], y.weight), x.weight);
+    const Packed first = blend(input[0], input[down], y.weight);
+    output[item] = blend(first, blend(input[right], input[down + right], y.weight), x.weight);
 #else
     output[item] = *input;
 #endif

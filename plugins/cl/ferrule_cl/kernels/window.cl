@@ -36,6 +36,10 @@ INLINE bool tap_is_inside(Corner corner, int row, int column, Window w) {
 }
 
 // Offsets count pixels. They are unsigned because a corner's may wrap; adding that of a tap inside undoes it.
-INLINE uint corner_offset(Corner corner, Window w) { return ((uint)corner.image * w.height + corner.y) * w.width + corner.x; }
+INLINE uint corner_offset(Corner corner, Window w) {
+    return ((uint)corner.image * w.height + corner.y) * w.width + corner.x;
+}
 
-INLINE uint tap_offset(int row, int column, Window w) { return (uint)row * w.dilation_y * w.width + column * w.dilation_x; }
+INLINE uint tap_offset(int row, int column, Window w) {
+    return (uint)row * w.dilation_y * w.width + column * w.dilation_x;
+}
