@@ -24,7 +24,7 @@ class _Handles:
     def __init__(self, schedule: Schedule, sizes: Sizes, workspace: Workspace) -> None:
         self._sizes = sizes
         self._homes: dict[Buffer, tuple[Any, int]] = {}
-        self._made: dict[Slot, Any] = {}
+        self._made: dict[Slot, Any] = dict(schedule.constants)
         self.families: dict[Buffer, list[Member]] = defaultdict(list)
         for memory, (buffers, plan) in schedule.arenas.items():
             nbytes = [math.prod(sizes.shape(buffer.info.shape)) * buffer.info.dtype.itemsize for buffer in buffers]
@@ -81,11 +81,14 @@ class Binding:
 
     def _bind_operation(self, operation: Operation) -> list[Step]:
         try:
-            inputs, outputs = ([self._handles.of(s) for s in slots] for slots in (operation.inputs, operation.outputs))
+            inputs, outputs = (
+                list(map(self._handles.of, operation.inputs)),
+                list(map(self._handles.of, operation.outputs)),
+            )
             if not any(handle.size for handle in outputs):
                 return []
             step = operation.workload.bind(inputs, outputs, self._sizes)
-            step.label = str(operation.info)
+            step.label = operation.label
         except Exception:
             with blaming(f"Binding {operation.info} failed"):
                 raise

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from ferrule.graph import Dim, Tensor, TensorInfo
-from ferrule.plugin import TensorHandleFactory, Workload
+from ferrule.plugin import TensorHandle, TensorHandleFactory, Workload
 from ferrule.runtime.backend import Backend
 from ferrule.runtime.memory_plan import MemoryPlan
 
@@ -83,6 +83,7 @@ class Operation(NamedTuple):
     inputs: list[Slot]
     outputs: list[Slot]
     work: Dim
+    label: str
 
 
 @dataclass
@@ -115,4 +116,5 @@ class Schedule:
     inputs: dict[Tensor, Slot]
     outputs: dict[Tensor, Slot]
     arenas: dict[Memory, tuple[list[Buffer], MemoryPlan]]
+    constants: dict[Slot, TensorHandle]  # Their handles serve every binding.
     exclusive: dict[Tensor, Crossing]  # Inputs and outputs that only this crossing needs on the host.

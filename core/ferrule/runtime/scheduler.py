@@ -10,7 +10,7 @@ import numpy as np
 
 from ferrule.graph import Graph, Layer, Tensor, layers
 from ferrule.graph.graph import free_tensors
-from ferrule.plugin import SHARED_HOST_MEMORY, View
+from ferrule.plugin import SHARED_HOST_MEMORY, TensorHandle, View
 from ferrule.runtime.backend import Backend, blaming
 from ferrule.runtime.memory_plan import MemoryPlan, aligned
 from ferrule.runtime.partition import subgraphs
@@ -58,7 +58,7 @@ class _Scheduler:
         self._parts: list[Segment | Crossing | Observation] = []
         self._slots: dict[Tensor, dict[Memory, Slot]] = defaultdict(dict)
         self._buffers: list[Buffer] = []
-        self._constants: dict[Buffer, Tensor] = {}
+        self._constants: dict[Buffer, tuple[Slot, Tensor]] = {}
         self._readers: Counter[Buffer] = Counter()
         self._time = 0
 
@@ -119,10 +119,10 @@ class _Scheduler:
         parameters = {
             field.name: getattr(layer.descriptor, field.name) for field in dataclasses.fields(layer.descriptor)
         }
-        self._workloads.append(WorkloadInfo(*identity, parameters, constant_bytes, start, seconds))
+        self._workloads.append(info := WorkloadInfo(*identity, parameters, constant_bytes, start, seconds))
         outputs = [self._create(tensor, memory) for tensor in layer.outputs]
         work = layer.descriptor.work([tensor.info for tensor in layer.inputs], outputs[0].info)
-        self._segment(backend).operations.append(Operation(self._workloads[-1], workload, inputs, outputs, work))
+        self._segment(backend).operations.append(Operation(info, workload, inputs, outputs, work, str(info)))
         self._read(inputs)
 
     def _segment(self, backend: Backend) -> Segment:
@@ -151,7 +151,7 @@ class _Scheduler:
             return places[memory]
         if tensor.is_constant:
             slot = self._create(tensor, memory)
-            slot.buffer.constant, self._constants[slot.buffer] = True, tensor
+            slot.buffer.constant, self._constants[slot.buffer] = True, (slot, tensor)
             return slot
         on_host = memory is SHARED_HOST_MEMORY
         source = next(iter(places.values())) if on_host else self._fetch(tensor, SHARED_HOST_MEMORY)
@@ -172,13 +172,12 @@ class _Scheduler:
             ours = (inputs if crossing.inwards else outputs).get(crossing.tensor)
             if ours is crossing.host and self._readers[host] == (1 if crossing.inwards else 0):
                 exclusive[crossing.tensor] = crossing
-        _store_constants(self._constants)
         temporary = [b for b in self._buffers if not (b.callers or b.constant or b.inside)]
         arenas = {
             memory: (buffers, MemoryPlan([(buffer.first, buffer.last) for buffer in buffers], memory.alignment))
             for memory, buffers in _by_memory(temporary).items()
         }
-        return Schedule(self._parts, inputs, outputs, arenas, exclusive)
+        return Schedule(self._parts, inputs, outputs, arenas, _store_constants(self._constants), exclusive)
 
     def _movable_crossings(self) -> list[Crossing]:
         """Those whose far side could be the host's very memory: it fills a buffer that no other crossing touches."""
@@ -192,17 +191,20 @@ class _Scheduler:
         ]
 
 
-def _store_constants(constants: dict[Buffer, Tensor]) -> None:
+def _store_constants(constants: dict[Buffer, tuple[Slot, Tensor]]) -> dict[Slot, TensorHandle]:
     """Put each memory's constants into one block, in the order of their use."""
+    handles = {}
     for memory, buffers in _by_memory(constants).items():
-        values = [np.asarray(constants[buffer].value) for buffer in buffers]
+        values = [np.asarray(constants[buffer][1].value) for buffer in buffers]
         offsets = np.cumsum([0, *(aligned(value.nbytes, memory.alignment) for value in values)]).tolist()
         with blaming(f"Could not store {offsets[-1]} bytes of constants in {memory.kind} memory"):
             block = memory.allocate(max(offsets[-1], 1))
             for buffer, value, offset in zip(buffers, values, offsets, strict=False):
                 buffer.home = block, offset
-                if value.size:
-                    memory.write(memory.handle(block, offset, value.shape, value.dtype), np.asarray(value, order="C"))
+                handles[constants[buffer][0]] = handle = memory.handle(block, offset, value.shape, value.dtype)
+                if value.size:  # Packed weights are views, which host memory can take with no copy in between.
+                    memory.write(handle, value if memory is SHARED_HOST_MEMORY else np.asarray(value, order="C"))
+    return handles
 
 
 def _by_memory(buffers: Iterable[Buffer]) -> dict[Memory, list[Buffer]]:

@@ -7,15 +7,18 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ferrule.graph import Descriptor, Graph, Layer, Requirements, Shape, Tensor, TensorInfo, dims, layers
+from ferrule.graph import Descriptor, Graph, Layer, Requirements, Shape, Sizes, Tensor, TensorInfo, dims, layers
 from ferrule.graph.quantised import largest_magnitude
 from ferrule.passes import Rewriter, rewrite
 from ferrule.plugin.winograd import KERNEL_SIDES, tile_count, transformed_weights
+from ferrule_neon import parameters
 from ferrule_neon.machine import Machine
+from ferrule_neon.parameters import Fields
 from ferrule_neon.sizing import divide_up, round_up
 
 _INTEGER_VECTORS = 2  # As in quantised_convolution.c.
@@ -40,6 +43,10 @@ class Packed(Descriptor):
     def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
         return self.result
 
+    def resolve(self, sizes: Sizes) -> Self:
+        """Its planner evaluates the little that it needs."""
+        return self
+
 
 @dataclass(frozen=True, kw_only=True)
 class PackedConvolution(Packed):
@@ -55,6 +62,17 @@ class PackedConvolution(Packed):
     winograd: bool = False
     transformed: bool = False
     wide_sums: bool = False
+
+    @cached_property
+    def kernel(self) -> tuple[int, ...]:
+        return dims.fixed(self.weights.shape[1:3])
+
+    @cached_property
+    def epilogue(self) -> Fields:
+        layer = self.convolution
+        if isinstance(layer, layers.FusedConvolution2d):
+            return parameters.epilogue(layer.activation, layer.scale, layer.shift)
+        return parameters.epilogue(None)
 
     def work(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> dims.Dim:
         return self.convolution.work([inputs[0], self.weights], output)

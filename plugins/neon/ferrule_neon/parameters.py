@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ferrule import BackendError
-from ferrule.graph import TensorInfo, dims, layers, quantised
+from ferrule.graph import TensorInfo, layers, quantised
 from ferrule_neon._native import lib
 from ferrule_neon.sizing import divide_up
 
@@ -42,9 +42,15 @@ def storage(info: TensorInfo, activation: layers.Activation | None = None) -> Fi
 
 def axis(layer: layers.Windowed, index: int, size: int, output: int, kernel: int) -> Fields:
     """The vertical (0) or horizontal (1) axis of a resolved layer, as one block."""
-    stride, dilation, pad = layer.strides[index], layer.dilations[index], dims.fixed(layer.pads[index])[0]
-    fields = {"input": size, "output": output, "kernel": kernel, "block": output}
-    return fields | {"stride": stride, "dilation": dilation, "pad": pad}
+    return {
+        "input": size,
+        "output": output,
+        "kernel": kernel,
+        "stride": layer.strides[index],
+        "dilation": layer.dilations[index],
+        "pad": layer.pads[index][0],
+        "block": output,
+    }
 
 
 def reach(axis: Fields, outputs: int) -> int:

@@ -11,14 +11,18 @@ from ferrule_neon.packing import pack_weights
 
 
 def rewrite_subgraph(graph: Graph, machine: Machine) -> Graph:
-    graph = rewrite(lower(rewrite(graph, _pool_integers_channels_last)), _take_adjacent_axes)
+    graph = rewrite(lower(rewrite(graph, partial(_pool_channels_last, machine.lanes))), _take_adjacent_axes)
     return pack_weights(rewrite(graph, partial(_separate_activation, machine.lanes)), machine)
 
 
-def _pool_integers_channels_last(layer: Layer, new: Rewriter) -> Tensor | None:
-    """The integer kernel's lanes are channels."""
+def _pool_channels_last(lanes: int, layer: Layer, new: Rewriter) -> Tensor | None:
+    """The integer kernel's lanes are channels. So are the float kernel's, best, where rows would not fill them."""
     pooling = layer.descriptor
-    if not isinstance(pooling, layers.Pooling2d) or pooling.layout == "NHWC" or layer.output.dtype.kind == "f":
+    if not isinstance(pooling, layers.Pooling2d) or pooling.layout == "NHWC":
+        return None
+    _, channels, _, width = layer.output.shape
+    narrow = pooling.kernel and isinstance(width, int) and width < lanes and dims.non_negative(channels - lanes)
+    if layer.output.dtype.kind == "f" and not narrow:
         return None
     pooled = new.add(dataclasses.replace(pooling, layout="NHWC"), new.transpose(layer.inputs[0], TO_NHWC))
     return new.transpose(pooled, TO_NCHW)

@@ -1,39 +1,37 @@
-/* Wrapping arithmetic on two broadcast tensors of plain integers, in vectors of each type. */
+/* Wrapping arithmetic on two broadcast tensors of plain integers, in loops that the compiler vectorises. */
 
+#define INTEGER_LOOP(type, a_value, operator, b_value) \
+    for (long i = 0; i < columns; i++) { \
+        type y = (type)((wrapping)a_value operator(wrapping) b_value); \
+        output[i] = y < lowest ? lowest : y > highest ? highest : y; \
+    }
+
+#define INTEGER_LOOPS(type, operator) \
+    if (a_moves && b_moves) \
+        INTEGER_LOOP(type, a[i], operator, b[i]) \
+    else if (a_moves) \
+        INTEGER_LOOP(type, a[i], operator, *b) \
+    else \
+        INTEGER_LOOP(type, *a, operator, b[i])
+
+/* `unsigned_type` is at least as wide as int, so that promotion cannot make an overflow undefined. */
 #define DEFINE_INTEGER_ROW(type, unsigned_type) \
     static void row_of_##type(const struct arithmetic *p, void *const *tensors, const long *starts, long columns) { \
-        typedef unsigned_type wrapping __attribute__((vector_size(sizeof(vec)))); \
-        typedef type ordered __attribute__((vector_size(sizeof(vec)))); \
-        const long width = sizeof(vec) / sizeof(type); \
-        ordered lowest = (ordered){0} + (type)p->output.lowest, highest = (ordered){0} + (type)p->output.highest; \
-        for (long i = 0; i < columns; i += width) { \
-            long bytes = lesser(width, columns - i) * sizeof(type); \
-            wrapping x[2] = {0}; \
-            for (int t = 0; t < 2; t++) { \
-                const unsigned_type *row = (const unsigned_type *)tensors[t + 1] + starts[t + 1]; \
-                if (p->grid.strides[t + 1].column) \
-                    copy_vector_bytes(&x[t], row + i, bytes); \
-                else \
-                    x[t] += *row; \
-            } \
-            ordered y = (ordered)(p->operation == ADD ? x[0] + x[1] : p->operation == SUBTRACT ? x[0] - x[1] : x[0] * x[1]); \
-            y ^= (y ^ lowest) & (ordered)(y < lowest); \
-            y ^= (y ^ highest) & (ordered)(y > highest); \
-            copy_vector_bytes((type *)tensors[0] + starts[0] + i, &y, bytes); \
+        typedef unsigned_type wrapping; \
+        type *restrict output = (type *)tensors[0] + starts[0], lowest = p->output.lowest, highest = p->output.highest; \
+        const type *a = (const type *)tensors[1] + starts[1], *b = (const type *)tensors[2] + starts[2]; \
+        bool a_moves = p->grid.strides[1].column, b_moves = p->grid.strides[2].column; \
+        switch (p->operation) { \
+        case ADD: INTEGER_LOOPS(type, +) break; \
+        case SUBTRACT: INTEGER_LOOPS(type, -) break; \
+        default: INTEGER_LOOPS(type, *) \
         } \
     }
 
-INLINE void copy_vector_bytes(void *to, const void *from, long bytes) {
-    if (bytes == sizeof(vec))
-        memcpy(to, from, sizeof(vec));
-    else
-        memcpy(to, from, bytes);
-}
-
-DEFINE_INTEGER_ROW(uint8_t, uint8_t)
-DEFINE_INTEGER_ROW(int8_t, uint8_t)
-DEFINE_INTEGER_ROW(uint16_t, uint16_t)
-DEFINE_INTEGER_ROW(int16_t, uint16_t)
+DEFINE_INTEGER_ROW(uint8_t, uint32_t)
+DEFINE_INTEGER_ROW(int8_t, uint32_t)
+DEFINE_INTEGER_ROW(uint16_t, uint32_t)
+DEFINE_INTEGER_ROW(int16_t, uint32_t)
 DEFINE_INTEGER_ROW(uint32_t, uint32_t)
 DEFINE_INTEGER_ROW(int32_t, uint32_t)
 DEFINE_INTEGER_ROW(uint64_t, uint64_t)

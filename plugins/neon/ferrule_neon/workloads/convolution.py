@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ferrule.graph import dims, quantised
+from ferrule.graph import quantised
 from ferrule_neon import parameters
 from ferrule_neon._native import ffi
 from ferrule_neon.packing import PackedConvolution
@@ -18,7 +18,7 @@ _DEPTHWISE_PIXELS = 8  # As in depthwise.c.
 @planner
 def convolution(packed: PackedConvolution, bound: Bound) -> list[Call]:
     machine, geometry = bound.machine, Geometry.of(packed, bound)
-    work = bound.vectors(bound.output.size * (geometry.taps * dims.fixed(packed.weights.shape)[3] + 8))
+    work = bound.vectors(bound.output.size * (geometry.taps * (1 if packed.depthwise else geometry.depth) + 8))
     if packed.depthwise:
         pixels = machine.l2_bytes // 8 // (geometry.channels * FLOAT_BYTES)
         geometry.cut_pixels(pixels, _DEPTHWISE_PIXELS, machine.threads)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
+from typing import Any
 
-from ferrule.graph import dims, layers
 from ferrule_neon import parameters
 from ferrule_neon.machine import Machine
 from ferrule_neon.packing import PackedConvolution
@@ -35,24 +36,24 @@ class Geometry:
 
     @classmethod
     def of(cls, packed: PackedConvolution, bound: Bound) -> Geometry:
-        layer, kernel = packed.convolution.resolve(bound.sizes), dims.fixed(packed.weights.shape[1:3])
+        layer, kernel = packed.convolution.resolve(bound.sizes), packed.kernel
         images, *size, channels = bound.inputs[0].shape
-        _, *output, filters = bound.sizes.shape(packed.convolved)
+        _, *output, filters = bound.output.shape if packed.row_phases == 1 else bound.sizes.shape(packed.convolved)
         pointwise = kernel == layer.strides == (1, 1) and layer.pads == ((0, 0), (0, 0))
         if pointwise and packed.row_phases == 1:  # All pixels make one long row.
             images, size = 1, [1, images * size[0] * size[1]]
             output = size
-        y, x = (parameters.axis(layer, axis, size[axis], output[axis], kernel[axis]) for axis in (0, 1))
-        fused = isinstance(layer, layers.FusedConvolution2d) and (layer.activation, layer.scale, layer.shift)
-        groups, epilogue = 1 if packed.depthwise else layer.groups, parameters.epilogue(*fused or [None])
+        y = parameters.axis(layer, 0, size[0], output[0], kernel[0])
+        x = parameters.axis(layer, 1, size[1], output[1], kernel[1])
+        groups = 1 if packed.depthwise else layer.groups
         streams = max(bound.inputs[0].nbytes, bound.output.nbytes) > max(
             bound.machine.l2_bytes, 4 * bound.inputs[1].nbytes
         )
         panels = packed.panel_width, packed.fold, filters // groups, packed.row_phases
-        return cls(y, x, images, channels, filters, groups, *panels, streams, epilogue)
+        return cls(y, x, images, channels, filters, groups, *panels, streams, packed.epilogue)
 
-    def fields(self) -> tuple[object, ...]:
-        return tuple(getattr(self, name) for name in self.__slots__)
+    def fields(self) -> Any:
+        return _FIELDS(self)
 
     @property
     def pixels(self) -> int:
@@ -115,3 +116,6 @@ class Geometry:
         if blocks % threads and blocks < 4 * threads:
             filters = self.filters // self.groups
             self.filter_block = shared_block(filters, filters, threads, self.panel_width)
+
+
+_FIELDS = operator.attrgetter(*Geometry.__slots__)
