@@ -91,6 +91,23 @@ def test_same_padding_follows_the_size():
     check(Subgraph([convolution]), runs=[[RNG.random((2, size, size + 1, 1), np.float32)] for size in (1, 4, 5, 6)])
 
 
+def test_doubling_an_image_of_open_size_is_one_layer():
+    x, shape, sides, doubled = (
+        fed(X.reshape(1, 2, 8, 1), signature=[1, -1, -1, 1]),
+        *(result(np.int32) for _ in range(3)),
+    )
+    subgraph = Subgraph(
+        [
+            op("SHAPE", [x], [shape], "Shape", outType=2),
+            op("SLICE", [shape, ints(1), ints(2)], [sides]),
+            op("MUL", [sides, ints(2, 2)], [doubled], "Mul"),
+            op("RESIZE_NEAREST_NEIGHBOR", [x, doubled], None, "ResizeNearestNeighbor", halfPixelCenters=True),
+        ]
+    )
+    check(subgraph)
+    assert [layer.kind for layer in load(serialised(subgraph)).layers] == ["Resize"]
+
+
 def with_signatures():
     difference = Subgraph([op("SUB", [X, X], None, "Sub")])
     signatures = [("negate", 0, ["x"], ["minus"]), ("serving_default", 1, ["a", "b"], ["difference"])]

@@ -356,6 +356,14 @@ def test_spectra(code, lengths):
     check(Subgraph([transform, op("RESHAPE", [spectrum, ints(2, -1)], [flat]), op(code, [flat])]))
 
 
+@pytest.mark.parametrize("mode", [{}, {"alignCorners": True}, {"halfPixelCenters": True}])
+@pytest.mark.parametrize("signature", [None, [1, -1, -1, 1]])
+def test_nearest_neighbours_at_ties(mode, signature):
+    for size in ((2, 24), (23, 48), (1, 40), (28, 40)):
+        x = fed(real(1, 14, 20, 1), signature=signature)
+        check(Subgraph([op("RESIZE_NEAREST_NEIGHBOR", [x, ints(*size)], None, "ResizeNearestNeighbor", **mode)]))
+
+
 def test_every_operator_is_tested():
     above = {"Convolution2DTransposeBias", "RFFT2D", "REAL", "IMAG", "COMPLEX_ABS"}
     in_models = {

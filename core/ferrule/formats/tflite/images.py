@@ -3,6 +3,8 @@
 import dataclasses
 from collections.abc import Sequence
 
+import numpy as np
+
 from ferrule.errors import ModelError, UnsupportedError
 from ferrule.formats.lowering import windows
 from ferrule.formats.tflite.operation import (
@@ -13,6 +15,7 @@ from ferrule.graph import (
     Dim,
     Shape,
     Tensor,
+    dims,
     layers,
 )
 from ferrule.graph.layers.pooling import PoolMode
@@ -63,4 +66,23 @@ def resize(
     if op.code == "RESIZE_BILINEAR":
         return op.add(layers.Resize(shape, "linear", "half_pixel" if half_pixel_centers else coordinates), x)
     coordinates = "tf_half_pixel_for_nn" if half_pixel_centers else coordinates
-    return op.add(layers.Resize(shape, "nearest", coordinates, "round_prefer_ceil" if align_corners else "floor"), x)
+    layer = layers.Resize(shape, "nearest", coordinates, "round_prefer_ceil" if align_corners else "floor")
+    picks = {axis: _nearest(op, x.shape[axis], shape[axis], align_corners, half_pixel_centers) for axis in (1, 2)}
+    if all(_picks_the_same(layer, axis, x.shape[axis], indices) for axis, indices in picks.items()):
+        return op.add(layer, x)
+    return op.add(layers.Gather(2), op.add(layers.Gather(1), x, picks[1]), picks[2])
+
+
+def _nearest(op: Operation, source: Dim, target: Dim, align_corners: bool, half_pixel_centers: bool) -> Tensor:
+    """The pixels that LiteRT reads. It multiplies by a rounded ratio where a Resize layer divides, which moves ties."""
+    spans = (source - 1, dims.maximum(target - 1, 1)) if align_corners else (source, target)
+    ratio = op.over(*(op.number(span, np.float32) for span in spans))
+    places = op.times(op.plus(op.iota(target, dtype=np.float32), 0.5 * half_pixel_centers), ratio)
+    return op.smaller(op.cast(op.plus(places, 0.5 * align_corners), np.int64), op.number(source - 1))
+
+
+def _picks_the_same(layer: layers.Resize, axis: int, source: Dim, indices: Tensor) -> bool:
+    if isinstance(source, int) and indices.value is not None:
+        return np.array_equal(layer.samples(axis, source, indices.value.size)[0], indices.value)
+    exact_ratio = any(layer.shape[axis] == source * 2**doublings for doublings in range(6))
+    return exact_ratio and layer.coordinates != "align_corners"
