@@ -325,6 +325,92 @@ def _(layer: layers.NonZero, x):
     return np.transpose([index for index in np.ndindex(x.shape) if x[index]]).reshape(x.ndim, layer.count)
 
 
+@compute.register
+def _(layer: layers.GatherND, x, indices):
+    rows = [x[*place] for place in indices.reshape(-1, indices.shape[-1])]
+    return np.reshape(rows, indices.shape[:-1] + x.shape[indices.shape[-1] :])
+
+
+@compute.register
+def _(layer: layers.ScatterND, x, indices, updates):
+    kind = {"sum": "Addition", "product": "Multiplication", "max": "Maximum", "min": "Minimum"}.get(layer.combination)
+    y = x.copy()
+    for row in np.ndindex(indices.shape[:-1]):
+        y[*indices[row]] = _OPERATIONS[kind](y[*indices[row]], updates[row]) if kind else updates[row]
+    return y
+
+
+def _ranking(line, descending):
+    return sorted(range(len(line)), key=line.tolist().__getitem__, reverse=descending)
+
+
+@compute.register
+def _(layer: layers.ArgSort, x):
+    return np.apply_along_axis(_ranking, layer.axis, x, layer.descending)
+
+
+@compute.register
+def _(layer: layers.ArgReduce, x):
+    def extreme(line):
+        best = max(line) if layer.reduction == "max" else min(line)
+        return [[index for index, value in enumerate(line) if value == best][-1 if layer.last else 0]]
+
+    return np.apply_along_axis(extreme, layer.axis, x)
+
+
+@compute.register
+def _(layer: layers.Cumulative, x):
+    operation = operator.add if layer.reduction == "sum" else operator.mul
+    return np.stack(list(itertools.accumulate(np.moveaxis(x, layer.axis, 0), operation)), layer.axis)
+
+
+@compute.register
+def _(layer: layers.Fourier, x):
+    length = x.shape[-2]
+    turns = np.outer(range(length), range(length)) / length * (1 if layer.inverse else -1)
+    y = (x[..., 0] + 1j * x[..., 1]) @ np.exp(2j * math.pi * turns) / (length if layer.inverse else 1)
+    return np.stack([y.real, y.imag], -1)
+
+
+@compute.register
+def _(layer: layers.Unary, x):
+    def function(value):
+        try:
+            return getattr(math, layer.function)(value)
+        except ValueError:
+            at_a_pole = (layer.function, value) in (("log1p", -1), ("atanh", -1), ("atanh", 1))
+            return value * math.inf if at_a_pole else math.nan
+
+    return np.vectorize(function, [float])(x)
+
+
+@compute.register
+def _(layer: layers.Binary, a, b):
+    if a.dtype.kind == "f":
+        return np.vectorize(getattr(math, layer.function), [float])(a, b)
+    name = {"bitwise_and": "and_", "bitwise_or": "or_", "bitwise_xor": "xor", "left_shift": "lshift"}
+    unbounded = getattr(operator, name.get(layer.function, "rshift"))(a.astype(object), b.astype(object))
+    return (unbounded % 2**64).astype(np.uint64)
+
+
+def _overlap(a, b):
+    """Intersection over union. Each box is a pair of sorted ranges."""
+    shared = math.prod(max(0, min(p[1], q[1]) - max(p[0], q[0])) for p, q in zip(a, b, strict=True))
+    return shared and shared / (sum(math.prod(high - low for low, high in box) for box in (a, b)) - shared)
+
+
+@compute.register
+def _(layer: layers.NonMaxSuppression, boxes, scores, overlap):
+    y = np.full((*scores.shape[:2], layer.limit), -1)
+    for image, kind in np.ndindex(scores.shape[:2]):
+        ranges, picked = [(sorted(box[::2]), sorted(box[1::2])) for box in boxes[image]], []
+        for index in _ranking(scores[image, kind], descending=True):
+            if len(picked) < layer.limit and all(_overlap(ranges[index], ranges[p]) <= overlap for p in picked):
+                picked.append(index)
+        y[image, kind, : len(picked)] = picked
+    return y
+
+
 def _padding_source(mode, index, size):
     period = max(2 * size - 2, 1)
     reflected = min(index % period, -index % period)

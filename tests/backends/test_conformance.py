@@ -6,7 +6,7 @@ from ferrule.testing import Conformance
 from ferrule.testing.recipes import RECIPES, offered_layers
 
 # Generators of layers and types that a plugin may leave to the reference. It must take all layers of the others.
-OPTIONAL_MODULES = ("element_types", "indexing")
+OPTIONAL_MODULES = ("element_types", "indexing", "rarer")
 
 
 class Ours(Conformance):

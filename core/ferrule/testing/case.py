@@ -110,6 +110,10 @@ class Case(GraphBuilder):
         self._given[tensor] = array
         return tensor
 
+    def whole_numbers(self, shape: tuple[int, ...], dtype: DTypeLike, low: int, high: int) -> Tensor:
+        """An input that gets whole numbers from `low` to `high`."""
+        return self.given(np.asarray(self._numpy.integers(low, high, shape, endpoint=True)).astype(dtype))
+
     def weighted(
         self, kind: type[layers.Weighted], x: Tensor, shape: Any, constant: bool = True, **parameters: Any
     ) -> Tensor:

@@ -59,10 +59,11 @@ def offered_layers(recipe: Recipe, seed: int) -> Sequence[Layer]:
 def warn_of_kinds_without_cases(seed: int) -> None:
     """With no layer of a kind to offer, the kit cannot even ask whether a backend claims it."""
     generated = {layer.kind for recipe in RECIPES for layer in offered_layers(recipe, seed)}
-    if missing := [name for name in layers.__all__ if name not in generated and _is_offered(getattr(layers, name))]:
+    if missing := [name for name in layers.__all__ if name not in generated and _needs_cases(getattr(layers, name))]:
         warnings.warn(f"The kit has no generator for {', '.join(missing)}. Claims to them go unchecked.", stacklevel=2)
 
 
-def _is_offered(kind: type) -> bool:
-    is_family = bool(kind.__subclasses__())
-    return not (is_family or issubclass(kind, layers.Control) or kind.__module__ == layers.lowered.__name__)
+def _needs_cases(kind: type) -> bool:
+    """Random is left out, since each backend may draw its own numbers."""
+    is_family, is_lowered = bool(kind.__subclasses__()), kind.__module__ == layers.lowered.__name__
+    return not (is_family or is_lowered or issubclass(kind, layers.Control | layers.Random))

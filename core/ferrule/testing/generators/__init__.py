@@ -9,6 +9,7 @@ from ferrule.testing.generators import (  # noqa: F401 (they register)
     networks,
     non_finite,
     pooling,
+    rarer,
     reduction,
     resize,
     transpose_convolution,

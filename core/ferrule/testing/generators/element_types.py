@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from ferrule.graph import Shape, Tensor, layers
+from ferrule.graph import Shape, layers
 from ferrule.graph.layers.elementwise import Function, Relation
 from ferrule.graph.layers.reduction import Reduction
 from ferrule.testing.case import EVERY_TYPE, FLOATS, INTEGERS, NUMBERS, QUANTISED, SAME, Case
@@ -16,11 +16,6 @@ _PARAMETERS = {"clip": (-1, 2), "leaky_relu": (0.1,), "elu": (0.7,), "hard_sigmo
 
 def _shape(case: Case) -> Shape:
     return case.open_size(3, 2), case.open_size(5, 37)
-
-
-def _small(case: Case, shape: tuple[int, ...], dtype: str, low: int, high: int) -> Tensor:
-    """Whole numbers from `low` to `high`, which repeat often."""
-    return case.given((case.values(shape, "uint8") % (high - low + 1) + low).astype(dtype))
 
 
 @generator(function=get_args(Function), dtype=[*FLOATS, "float64"])
@@ -40,20 +35,20 @@ def typed_arithmetic(case: Case, operation: type[layers.Arithmetic], dtype: str)
     shape = _shape(case)
     a, b = case.variable(shape, dtype), case.variable(shape[1:], dtype)
     if operation is layers.Division and dtype in INTEGERS:
-        b = _small(case, (4, 1, 1), dtype, 1, 9)
+        b = case.whole_numbers((4, 1, 1), dtype, 1, 9)
     case.allow(scale=0.1)
     return case.add(operation(), a, b)
 
 
 @generator(dtype=NUMBERS)
 def typed_power(case: Case, dtype: str) -> Outputs:
-    return case.add(layers.Power(), _small(case, (3, 19), dtype, 1, 4), _small(case, (19,), dtype, 0, 3))
+    return case.add(layers.Power(), case.whole_numbers((3, 19), dtype, 1, 4), case.whole_numbers((19,), dtype, 0, 3))
 
 
 @generator(relation=get_args(Relation), dtype=EVERY_TYPE)
 def typed_comparison(case: Case, relation: Relation, dtype: str) -> Outputs:
     shape, comparison = _shape(case), layers.Comparison(relation)
-    ties = case.add(comparison, _small(case, (3, 19), dtype, 0, 2), _small(case, (3, 1), dtype, 0, 2))
+    ties = case.add(comparison, case.whole_numbers((3, 19), dtype, 0, 2), case.whole_numbers((3, 1), dtype, 0, 2))
     return ties, case.add(comparison, case.variable(shape, dtype), case.variable(shape[1:], dtype))
 
 
@@ -76,7 +71,7 @@ def typed_cast(case: Case, dtype: str, other: str) -> Outputs:
 
 @generator(reduction=get_args(Reduction), dtype=NUMBERS)
 def typed_reduce(case: Case, reduction: Reduction, dtype: str) -> Outputs:
-    x = _small(case, (3, 5, 19), dtype, 1, 2) if reduction == "mean" else case.variable((2, *_shape(case)), dtype)
+    x = case.whole_numbers((3, 5, 19), dtype, 1, 2) if reduction == "mean" else case.variable((2, *_shape(case)), dtype)
     case.allow(scale=1)
     return case.add(layers.Reduce(reduction, (1,)), x)
 

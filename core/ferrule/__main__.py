@@ -1,0 +1,5 @@
+"""`python -m ferrule` is the `ferrule` command."""
+
+from ferrule.cli import main
+
+main()
