@@ -5,30 +5,10 @@ import pytest
 import ferrule
 from cases import LAYOUTS, QUANTISED, Case, assert_all_match
 from ferrule import Session, layers
-from ferrule.runtime.backend import Backend
+from mixed.placing import scattered
 from networks import SAME, random_network
 
 ALL = ["cl", "neon", "reference"]
-
-
-@pytest.fixture
-def scattered(monkeypatch):
-    """Makes a Session in which the plugins refuse layers at random, so that every boundary occurs."""
-
-    def make(case, graph):
-        refusal = Backend.refusal
-
-        def sometimes(backend, layer):
-            refuses = case.random.random() < {"cl": 2 / 3, "neon": 1 / 2, "reference": 0}[backend.name]
-            return "not this time" if refuses else refusal(backend, layer)
-
-        with monkeypatch.context() as patch:
-            patch.setattr(Backend, "refusal", sometimes)
-            session = Session(graph, backends=ALL, threads=2)
-        assert len({placement.backend for placement in session.placement}) > 1
-        return session
-
-    return make
 
 
 def assert_agrees_with_reference(session, graph, runs):
@@ -38,27 +18,27 @@ def assert_agrees_with_reference(session, graph, runs):
 
 
 @pytest.mark.parametrize("seed", range(16))
-def test_random_networks_cut_at_random(scattered, seed):
+def test_random_networks_cut_at_random(seed):
     case = Case(seed)
     graph = case.graph(*random_network(case, LAYOUTS[seed % 2], blocks=6))
-    assert_agrees_with_reference(scattered(case, graph), graph, case.runs())
+    assert_agrees_with_reference(scattered(case, graph, ALL), graph, case.runs())
 
 
 @pytest.mark.parametrize("dtype", QUANTISED)
-def test_quantised_results_do_not_depend_on_the_placement(scattered, dtype):
+def test_quantised_results_do_not_depend_on_the_placement(dtype):
     case = Case(dtype)
     y = case.data((2, 3, case.open_size(4, 7), 5), dtype)
     for _ in range(4):
         y = case.convolve(y, 5, (4, 4), layers.TransposeConvolution2d, strides=(2, 2), pads=SAME)
         y = case.add(layers.Pooling2d("average", (2, 2), strides=(2, 2)), y)
     graph = case.graph(y)
-    assert_agrees_with_reference(scattered(case, graph), graph, case.runs())
+    assert_agrees_with_reference(scattered(case, graph, ALL), graph, case.runs())
 
 
-def test_many_threads_run_a_split_graph(scattered):
+def test_many_threads_run_a_split_graph():
     case = Case()
     graph = case.graph(*random_network(case, blocks=6))
-    session, runs = scattered(case, graph), [case.feeds(run % 2) for run in range(12)]
+    session, runs = scattered(case, graph, ALL), [case.feeds(run % 2) for run in range(12)]
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda feeds: assert_agrees_with_reference(session, graph, [feeds]), runs))
 

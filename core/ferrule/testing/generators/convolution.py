@@ -87,3 +87,16 @@ def batch_mat_mul(case: Case, dtype: str, batches: Any, constant: bool) -> Outpu
 def a_product_over_an_empty_axis_is_zero(case: Case) -> Outputs:
     inner = case.open_size(5, 0)
     return case.add(layers.BatchMatMul(), case.data((2, inner)), case.data((inner, 3)))
+
+
+@generator(kind=[layers.Convolution2d, layers.TransposeConvolution2d], layout=LAYOUTS, dtype=DTYPES, side=[1, 3])
+def plain_convolution(case: Case, kind: type[layers.Convolution], layout: Layout, dtype: str, side: int) -> Outputs:
+    """No parameter is set, so that even a backend with the simplest of kernels has cases."""
+    x = case.data(case.image(layout, 3, (3, 3), spread=4), dtype)
+    return [case.convolve(x, filters, (side, side), kind, layout, activation=None) for filters in (1, 5)]
+
+
+@generator(dtype=DTYPES, features=[3, 37])
+def plain_fully_connected(case: Case, dtype: str, features: int) -> Outputs:
+    x = case.data((case.open_size(3, 1), features), dtype)
+    return [case.weighted(layers.FullyConnected, x, (units, features), activation=None) for units in (1, 5, 17)]

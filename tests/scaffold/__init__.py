@@ -1,0 +1,1 @@
+"""Backends that are generated and installed as a stranger would."""
