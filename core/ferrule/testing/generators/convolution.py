@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ferrule.graph import Quantisation, layers
+from ferrule.graph.layers.image import Layout
 from ferrule.plugin.regions import Ints
 from ferrule.testing.case import CHANNELS, DTYPES, FLOATS, LAYOUTS, QUANTISED, SAME, Case
 from ferrule.testing.recipes import Outputs, generator
