@@ -88,7 +88,7 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=DEFAULT_MODELS, help="names from models.json")
     parser.add_argument("--folder", type=Path, default=MODELS, help="where the models are, or are fetched to")
     parser.add_argument("--batches", type=int, nargs="+", default=[1, 32])
-    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--rounds", type=int, default=8)
     options = parser.parse_args()
     print(next(backend.detail for backend in ferrule.backends() if backend.name == "cl"))
     print(f"PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}, on {torch.cuda.get_device_name()}")

@@ -71,6 +71,11 @@ def depth_to_space(x: torch.Tensor, size: int, mode: str) -> torch.Tensor:
     return blocks.reshape(batch, -1, height * size, width * size)
 
 
+def as_new_array(tensor: torch.Tensor) -> np.ndarray:
+    """numpy allocates it, as for Ferrule: large arrays from PyTorch's allocator spend far longer on page faults."""
+    return torch.from_numpy(np.empty(tuple(tensor.shape), np.float32)).copy_(tensor).numpy()
+
+
 class Network:
     """A model with one output, for inputs of fixed shapes, in one memory format."""
 
@@ -120,14 +125,14 @@ class Replay:
         for tensor, array in zip(self._inputs, self._arrays, strict=True):
             tensor.copy_(array)
         self._graph.replay()
-        return self._output.cpu().numpy()
+        return as_new_array(self._output)
 
     def through_pinned_memory(self) -> np.ndarray:
         """From and to the same ordinary arrays, staged by PyTorch's threaded copy."""
         for tensor, pinned, array in zip(self._inputs, self._pinned_inputs, self._arrays, strict=True):
             tensor.copy_(pinned.copy_(array), non_blocking=True)
         self._graph.replay()
-        return self._pinned_output.copy_(self._output).clone().numpy()
+        return as_new_array(self._pinned_output.copy_(self._output))
 
     def eager(self) -> np.ndarray:
         """PyTorch as it comes: a launch from Python for each layer, and tf32 in convolutions."""

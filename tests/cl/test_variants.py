@@ -116,6 +116,15 @@ def test_a_copy_of_more_axes_than_the_kernel_walks(launches):
     assert len(launches) == 3 * 2
 
 
+@pytest.mark.parametrize("magnitude", [1e-30, 1.0, 1e36])
+def test_exact_precision_has_float32_accuracy_at_any_magnitude(magnitude):
+    case = Case("exact")
+    x, weights = case.values((40, 512), "float32", magnitude), case.values((48, 512), "float32", 0.04)
+    graph = case.graph(case.add(layers.FullyConnected(), case.given(x), case.constant(weights)))
+    wanted = x.astype(np.float64) @ weights.T
+    assert np.linalg.norm(Session(graph, ["cl"]).run(case.feeds())["y0"] - wanted) < 1e-6 * np.linalg.norm(wanted)
+
+
 def test_fast_precision_stays_within_tf32():
     case = Case("fast")
     graph = case.graph(case.convolve(case.data((1, 9, 9, 24)), 36, (3, 3), layout="NHWC", activation=None))

@@ -99,7 +99,7 @@ INLINE Sum4 sum_of_slices(local const Sum4 *scratch, int quad, Tiling t) {
     return sum;
 }
 
-// On tensor cores an infinity turns into NaN, so sums that come out non-finite are redone with plain arithmetic.
+// On tensor cores an infinite or huge operand turns into NaN, so non-finite sums are redone with plain arithmetic.
 #if TENSOR_CORES
 INLINE bool is_sound(float4 sums) { return isfinite(sums.s0 + sums.s1 + sums.s2 + sums.s3); }
 

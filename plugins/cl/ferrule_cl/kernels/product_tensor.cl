@@ -2,6 +2,7 @@
 //
 // Tensor cores multiply tf32, which keeps 11 bits. So each float is split into a tf32 head and a tail. One tf32
 // product gives head x head, and one bf16 product gives both cross terms, which restores float32 accuracy.
+// TF32_ONLY leaves the cross terms out.
 // Weights are [steps][filters / 16][2][lane][4], as the instructions want them.
 #include "weighted.cl"
 
@@ -35,19 +36,11 @@ INLINE uint4 pairs_of(float4 upper, float4 lower) {
                    pair_of(upper.s3, lower.s3));
 }
 
-INLINE uint rounded_to_tf32(float x) {
-    uint rounded;
-    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(x));
-    return rounded;
-}
-
-// Tails sit in opposite halves for data and weights, so that each meets the other's leading part.
+// Veltkamp's splitting rounds the head to 11 bits. Tails sit in opposite halves for data and weights, so that each
+// meets the other's leading part.
 INLINE Split split(float4 x, bool is_weight) {
-    const uint4 heads =
-        TF32_ONLY ? (uint4)(rounded_to_tf32(x.s0), rounded_to_tf32(x.s1), rounded_to_tf32(x.s2), rounded_to_tf32(x.s3))
-                  : as_uint4(x) & 0xffffe000;
-    const float4 tails = x - as_float4(heads);
-    const Split result = {heads, is_weight ? pairs_of(tails, as_float4(heads)) : pairs_of(x, tails)};
+    const float4 heads = fma(x, (float4)-8192, x * 8193), tails = x - heads;
+    const Split result = {as_uint4(heads), is_weight ? pairs_of(tails, heads) : pairs_of(x, tails)};
     return result;
 }
 
