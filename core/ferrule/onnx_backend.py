@@ -9,6 +9,7 @@ from onnx.backend.base import BackendRep, namedtupledict
 
 from ferrule.errors import InputError
 from ferrule.formats.onnx import import_model
+from ferrule.runtime.loading import extensions
 from ferrule.runtime.session import Session
 
 
@@ -42,7 +43,7 @@ def prepare(model: onnx.ModelProto, device: str = "CPU", **options: Any) -> Prep
     if not supports_device(device):
         raise InputError(f"device must be 'CPU', not {device!r}; choose where to compute with backends=[...]")
     chosen = {name: options[name] for name in ("backends", "threads", "precision") if name in options}
-    return PreparedModel(Session(import_model(model), **chosen))
+    return PreparedModel(Session(import_model(model, extensions()), **chosen))
 
 
 def run_model(model: onnx.ModelProto, inputs: Any, device: str = "CPU", **options: Any) -> tuple[Any, ...]:

@@ -181,6 +181,20 @@ def test_resource_variables():
     assert [value.tolist() for value in simplify(load(serialised(*accumulator()))).state.values()] == [[5]]
 
 
+def test_a_session_carries_its_variables_and_resets_them(backend):
+    session = Session(serialised(*accumulator()), backends=[backend])
+    [name], [total] = session.inputs, session.outputs
+
+    def step():
+        return session.run({name: ONE})[total].item()
+
+    assert [step(), step()] == [6, 7]
+    session.profile({name: ONE})
+    assert step() == 8
+    session.reset()
+    assert step() == 6
+
+
 def test_state_is_carried_reset_pickled_and_kept_after_a_failure():
     def step(kept):
         return {"total": kept["total"] + 1, "y": kept["total"]}

@@ -1,6 +1,6 @@
 """Small TFLite files, made in memory, and their comparison with LiteRT."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import flatbuffers
 import numpy as np
@@ -8,8 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from cases import assert_matches
-from ferrule import Session, load
-from ferrule.runtime.state import State
+from ferrule import Session
 
 
 @dataclass(eq=False)
@@ -174,15 +173,9 @@ def litert_of(data, delegated=False):
 
 
 def ferrule_of(data):
-    """Likewise. The state is made into ordinary inputs and outputs, and fed from here."""
-    graph = load(data)
-    session, state = Session(replace(graph, state={}), backends=["reference"]), State(graph.state)
-
-    def run(arrays):
-        feeds = dict(zip(state.visible(graph.inputs), arrays, strict=True))
-        return list(state.run(lambda kept: session.run(feeds | kept)).values())
-
-    return run
+    """Likewise."""
+    session = Session(data, backends=["reference"])
+    return lambda arrays: list(session.run(dict(zip(session.inputs, arrays, strict=True))).values())
 
 
 def check(*subgraphs, runs=None, delegated=False, tolerance=1e-4, steps=1):

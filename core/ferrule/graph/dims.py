@@ -12,12 +12,14 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 from ferrule.errors import InputError
 
 UNBOUNDED = 2**31 - 1  # Exporters write this, or more, for "to the end".
 _serials = itertools.count(1)
+_remembered = lru_cache(maxsize=4096, typed=True)  # A network's layers repeat the same few sums.
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,6 @@ _CONSTANT: _Monomial = frozenset()
 class Expression:
     """A dimension that is not known yet. It supports + - * // and %, with integers and other expressions."""
 
-    __slots__ = ("_hash", "symbols", "terms")
-
     def __init__(self, terms: dict[_Monomial, int]) -> None:
         self.terms = terms
         self._hash = hash(frozenset(terms.items()))
@@ -66,15 +66,10 @@ class Expression:
         return isinstance(other, Expression) and self._hash == other._hash and self.terms == other.terms
 
     def __add__(self, other: Dim) -> Dim:
-        total = Counter(self.terms)
-        total.update(_terms(other))
-        return _polynomial(total)
+        return _sum(self, other)
 
     def __mul__(self, other: Dim) -> Dim:
-        total: Counter[_Monomial] = Counter()
-        for (left, a), (right, b) in itertools.product(self.terms.items(), _terms(other).items()):
-            total[frozenset((Counter(dict(left)) + Counter(dict(right))).items())] += a * b
-        return _polynomial(total)
+        return _product(self, other)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -101,6 +96,10 @@ class Expression:
         return other - other // self * self
 
     def __repr__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         def term(monomial: _Monomial, factor: int) -> str:
             names = sorted(str(variable) for variable, power in monomial for _ in range(power))
             return "*".join(names if factor == 1 and names else [str(factor), *names])
@@ -122,6 +121,21 @@ def _polynomial(terms: Mapping[_Monomial, int]) -> Dim:
     return Expression(kept) if kept.keys() - {_CONSTANT} else kept.get(_CONSTANT, 0)
 
 
+@_remembered
+def _sum(a: Expression, b: Dim) -> Dim:
+    total = Counter(a.terms)
+    total.update(_terms(b))
+    return _polynomial(total)
+
+
+@_remembered
+def _product(a: Expression, b: Dim) -> Dim:
+    total: Counter[_Monomial] = Counter()
+    for (left, x), (right, y) in itertools.product(a.terms.items(), _terms(b).items()):
+        total[frozenset((Counter(dict(left)) + Counter(dict(right))).items())] += x * y
+    return _polynomial(total)
+
+
 def _of_variable(variable: Symbol | _Call) -> Expression:
     return Expression({frozenset({(variable, 1)}): 1})
 
@@ -132,6 +146,7 @@ def _as_variable(dim: Dim) -> Symbol | _Call | None:
     return variables[0] if len(variables) == 1 and dim == _of_variable(variables[0]) else None
 
 
+@_remembered
 def _divide(top: Dim, bottom: Dim) -> Dim:
     if isinstance(bottom, Expression):
         return _divide_by_expression(top, bottom)
@@ -198,6 +213,8 @@ def derived(function: Callable[..., int], *arguments: Any, signed: bool = False)
 
 def non_negative(dim: Dim) -> bool:
     """True if `dim` is certain to be zero or more."""
+    if isinstance(dim, int):
+        return dim >= 0
     return all(factor >= 0 and not any(v.signed for v, _ in monomial) for monomial, factor in _terms(dim).items())
 
 
@@ -258,15 +275,16 @@ class Sizes:
     def of(self, dim: Dim) -> int:
         if not isinstance(dim, Expression):
             return dim
-        if dim not in self._known:
-            self._known[dim] = sum(
+        value = self._known.get(dim)
+        if value is None:
+            value = self._known[dim] = sum(
                 factor * math.prod(self._variable(variable) ** power for variable, power in monomial)
                 for monomial, factor in dim.terms.items()
             )
-        return self._known[dim]
+        return value
 
     def shape(self, dims: Iterable[Dim]) -> tuple[int, ...]:
-        return tuple([self.of(dim) for dim in dims])
+        return tuple([dim if type(dim) is int else self.of(dim) for dim in dims])
 
     def substitute(self, value: Any) -> Any:
         """`value` with every expression in it evaluated, nested tuples included."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -94,7 +95,11 @@ class TensorInfo:
     def rank(self) -> int:
         return len(self.shape)
 
-    @property
+    @cached_property
+    def symbols(self) -> frozenset[dims.Symbol]:
+        return dims.symbols_in(self.shape)
+
+    @cached_property
     def size(self) -> Dim:
         return dims.product(self.shape)
 
@@ -106,6 +111,10 @@ class TensorInfo:
         return TensorInfo(shape, self.dtype, self.quantisation)
 
     def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         return f"{'quantised ' if self.quantisation else ''}{self.dtype}{list(self.shape)}"
 
 

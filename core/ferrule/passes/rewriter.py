@@ -40,7 +40,8 @@ class Rewriter(FoldingBuilder):
         self.inputs, self.inherited, self._uses = dict(graph.inputs), graph.conditions(), graph.uses()
         replaced: dict[Tensor, Tensor] = {}
         for original in graph.layers:
-            layer = dataclasses.replace(original, inputs=tuple(replaced.get(t, t) for t in original.inputs))
+            inputs = tuple([replaced.get(tensor, tensor) for tensor in original.inputs])
+            layer = original if inputs == original.inputs else dataclasses.replace(original, inputs=inputs)
             self._name = layer.name
             result = rule(layer, self)
             for old, new in zip(layer.outputs, [result] if result else self.append(layer), strict=True):

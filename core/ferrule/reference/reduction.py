@@ -29,10 +29,8 @@ def reduce(layer: layers.Reduce, output: TensorInfo, x: Operand) -> Array:
 
 @implements
 def softmax(layer: layers.Softmax, output: TensorInfo, x: Operand) -> Array:
-    """As in ONNX's definition, the powers and their sum have the tensor's precision. The sum cannot overflow."""
-    powers = np.exp(x.data - x.data.max(layer.axis, keepdims=True, initial=-np.inf)).astype(output.dtype, copy=False)
-    digits, exponent = np.frexp(powers.sum(layer.axis, x.data.dtype, keepdims=True))
-    return np.asarray(powers / np.ldexp(digits.astype(output.dtype).astype(digits.dtype), exponent))
+    powers = np.exp(x.data - x.data.max(layer.axis, keepdims=True, initial=-np.inf))
+    return np.asarray(powers / powers.sum(layer.axis, keepdims=True))
 
 
 @implements

@@ -25,13 +25,14 @@ def _native(name: str, value: Any, memories: Iterable[Memory]) -> Any:
 
 
 def ordered_tensors(
-    feeds: Mapping[str, Any], inputs: Mapping[str, TensorInfo], memories: Collection[Memory]
+    feeds: Mapping[str, Any], inputs: Mapping[str, TensorInfo], aliases: Mapping[str, str], memories: Collection[Memory]
 ) -> list[Any]:
     """Like `ordered_arrays`, but tensors on a device stay there."""
     natives = {name: _native(name, value, memories) for name, value in feeds.items()}
     handles = {name: value for name, value in natives.items() if isinstance(value, TensorHandle)}
     stand_ins = {name: np.empty(0, handle.dtype) for name, handle in handles.items()}  # Their types are checked alike.
-    arrays = ordered_arrays(natives | stand_ins, inputs)
+    arrays = ordered_arrays(natives | stand_ins, inputs, aliases)
+    handles = {name if name in inputs else aliases[name]: handle for name, handle in handles.items()}
     return [handles.get(name, array) for name, array in zip(inputs, arrays, strict=True)]
 
 

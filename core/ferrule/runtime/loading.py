@@ -46,6 +46,6 @@ def extensions() -> formats.Extensions:
     return formats.Extensions(_PluginOperators(), [_read_with_plugins])
 
 
-def load(source: formats.Source) -> Graph:
-    """Read a model from a path or from a file's bytes. The format is told from the content."""
-    return formats.load(source, extensions())
+def load(source: formats.Source, signature: str | None = None) -> Graph:
+    """Read a model from a path or from a file's bytes. `signature` picks one of a TFLite file's."""
+    return formats.load(source, extensions(), signature)

@@ -1,5 +1,6 @@
 """The Session: a model prepared for running."""
 
+import copy
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache, partial
@@ -10,7 +11,7 @@ import numpy as np
 
 from ferrule.errors import InputError, suggestion
 from ferrule.formats import Source
-from ferrule.graph import Graph, TensorInfo
+from ferrule.graph import Graph, Tensor, TensorInfo
 from ferrule.passes import simplify
 from ferrule.plugin import SessionOptions
 from ferrule.runtime.compiler import compile_graph
@@ -21,6 +22,7 @@ from ferrule.runtime.loading import load
 from ferrule.runtime.profile import Profile, Recorder
 from ferrule.runtime.schedule import Memory
 from ferrule.runtime.selection import open_backends
+from ferrule.runtime.state import State
 from ferrule.runtime.workspace import Workspace
 
 
@@ -46,8 +48,9 @@ class Session:
         declared = model if isinstance(model, Graph) else load(model)
         graph = simplify(declared)
         opened = open_backends(backends, graph, common, options or {})
-        self.inputs: dict[str, TensorInfo] = {name: tensor.info for name, tensor in declared.inputs.items()}
-        self.outputs: dict[str, TensorInfo] = {name: tensor.info for name, tensor in declared.outputs.items()}
+        self._state = State(declared.state) if declared.state else None
+        self.inputs, self.outputs = (_visible(ends, declared) for ends in (declared.inputs, declared.outputs))
+        self._aliases, self._results = declared.aliases, list(declared.outputs)
         self._program, self.placement, self.workloads, self._rewrites = compile_graph(graph, opened, debug)
         self._memories = {backend.name: backend.memory for backend in opened}
         self._symbol_values = lru_cache(maxsize=256)(partial(symbol_values, self.inputs))
@@ -65,7 +68,7 @@ class Session:
         except IndexError:
             workspace = Workspace()
         try:
-            return self._run(workspace, inputs, outputs, keep)
+            return self._run(workspace, self._state, inputs, outputs, keep)
         finally:
             self._idle.append(workspace)
 
@@ -76,16 +79,21 @@ class Session:
         return submit(partial(self.run, dict(inputs) if isinstance(inputs, Mapping) else inputs, outputs, keep))
 
     def profile(self, inputs: Mapping[str, Any], runs: int = 10) -> Profile:
-        """Time each workload by itself, over `runs` runs that follow one to warm up."""
+        """Time each workload by itself, over `runs` runs that follow one to warm up. Any state stays as it was."""
         if not isinstance(runs, Integral) or runs < 1:
             raise InputError(f"runs must be a positive integer, not {runs!r}")
         recorder = Recorder()
-        workspace = Workspace(recorder)
-        self._run(workspace, inputs, None, ())
+        workspace, state = Workspace(recorder), copy.copy(self._state)
+        self._run(workspace, state, inputs, None, ())
         recorder.events.clear()
         for _ in range(runs):
-            self._run(workspace, inputs, None, ())
+            self._run(workspace, state, inputs, None, ())
         return Profile(self.workloads, self._rewrites, recorder.events, recorder.arenas, runs)
+
+    def reset(self) -> None:
+        """Give a stateful model's variables their first values again."""
+        if self._state:
+            self._state.reset()
 
     def memory(self, backend: str) -> Memory:
         """The memory of one of the Session's backends, for making or adopting tensors there."""
@@ -94,18 +102,34 @@ class Session:
         return self._memories[backend]
 
     def _run(
-        self, workspace: Workspace, inputs: Mapping[str, Any], outputs: Mapping[str, Any] | None, keep: Collection[str]
+        self,
+        workspace: Workspace,
+        state: State | None,
+        inputs: Mapping[str, Any],
+        outputs: Mapping[str, Any] | None,
+        keep: Collection[str],
     ) -> dict[str, Any]:
         if isinstance(inputs, dict | Mapping) and {*map(type, inputs.values())} != {np.ndarray}:
-            tensors = ordered_tensors(inputs, self.inputs, self._memories.values())
+            tensors = ordered_tensors(inputs, self.inputs, self._aliases, self._memories.values())
         else:
-            tensors = ordered_arrays(inputs, self.inputs)
+            tensors = ordered_arrays(inputs, self.inputs, self._aliases)
         symbols = self._symbol_values(tuple([tensor.shape for tensor in tensors])).copy()
-        if outputs is None and not keep:
-            return dict(zip(self.outputs, self._program.run(tensors, symbols, workspace), strict=True))
+        if outputs is None and not keep and not state:
+            return dict(zip(self._results, self._program.run(tensors, symbols, workspace), strict=True))
         destinations = Destinations(self.outputs, outputs or {}, keep, self._memories.values())
-        results = self._program.run(tensors, symbols, workspace, destinations.targets(tensors))
-        return destinations.deliver(dict(zip(self.outputs, results, strict=True)))
+
+        def compute(variables: Mapping[str, Any]) -> dict[str, Any]:
+            results = self._program.run(
+                [*tensors, *variables.values()], symbols, workspace, destinations.targets(tensors)
+            )
+            return destinations.deliver(dict(zip(self._results, results, strict=True)))
+
+        return state.run(compute) if state else compute({})
+
+
+def _visible(tensors: Mapping[str, Tensor], graph: Graph) -> dict[str, TensorInfo]:
+    """A graph's inputs or outputs, less its state. That comes last in both."""
+    return {name: tensor.info for name, tensor in tensors.items() if name not in graph.state}
 
 
 def _common_options(threads: int | None, precision: Literal["exact", "fast"]) -> SessionOptions:

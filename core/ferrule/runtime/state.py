@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from ferrule.graph import Array, Tensor, TensorInfo
+from ferrule.graph import Array
 
 
 class State:
@@ -15,10 +15,6 @@ class State:
         self._initial = {name: np.array(value, order="C") for name, value in initial.items()}
         self._arrays = self._initial
         self._turn = threading.Lock()
-
-    def visible(self, tensors: Mapping[str, Tensor]) -> dict[str, TensorInfo]:
-        """The types of those of a graph's inputs or outputs that are the caller's."""
-        return {name: tensor.info for name, tensor in tensors.items() if name not in self._initial}
 
     def run(self, compute: Callable[[Mapping[str, Array]], dict[str, Array]]) -> dict[str, Array]:
         """Call `compute` on the state. Keep the state that is among its results, and give the others."""

@@ -177,7 +177,7 @@ def layer_symbols(layer: Layer) -> tuple[frozenset[Symbol], frozenset[Symbol]]:
     """The symbols that a layer needs, and those that it defines."""
     descriptor = layer.descriptor
     defined = descriptor.defines if isinstance(descriptor, Control) else frozenset()
-    mentioned = descriptor.symbols | dims.symbols_in(tensor.shape for tensor in (*layer.inputs, *layer.outputs))
+    mentioned = descriptor.symbols.union(*[tensor.info.symbols for tensor in (*layer.inputs, *layer.outputs)])
     return mentioned - defined, defined
 
 

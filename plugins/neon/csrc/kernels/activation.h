@@ -37,8 +37,11 @@ INLINE vec vec_logistic(vec numerator, vec x) {
 }
 
 INLINE vec vec_tanh(vec x) {
-    vec t = vec_expm1(vec_abs(x) * -2);
-    return vec_with_sign(t / (t + 2), x);
+    struct exponential e = split_exponential(vec_clamp(vec_abs(x) * -2, -88, 0), 0);
+    vec fraction = e.rest * e.ratio, power = vec_fma(fraction, e.scale, e.scale);
+    ivec large = power < 0.3f; /* There the result's distance from 1 is found, which keeps its last digits. */
+    vec quotient = vec_select(large, power * 2, vec_fma(fraction, e.scale, e.scale - 1)) / (power + 1);
+    return vec_with_sign(vec_select(large, 1 - quotient, quotient), x);
 }
 
 /* The Taylor series near zero, and elsewhere formula 7.1.26 of Abramowitz and Stegun, which is within 2e-7. */
