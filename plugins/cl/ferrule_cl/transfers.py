@@ -13,7 +13,7 @@ from ferrule_cl.device import power_of_two_above
 from ferrule_cl.driver import Address
 from ferrule_cl.host_copy import copy_bytes
 
-CHUNK_BYTES = 32 << 20
+CHUNK_BYTES = 16 << 20
 
 
 class DirectTransfers:

@@ -38,7 +38,8 @@ def refusal(layer: Layer) -> str | None:
     """Why a layer, as it is before any rewrite, cannot run here."""
     descriptor, tensors = layer.descriptor, (*layer.inputs, *layer.outputs)
     if isinstance(descriptor, layers.Movement | layers.Reinterpret):
-        return None if layer.output.dtype.kind in "biufc" else f"it cannot hold {layer.output.dtype}"
+        dtype = layer.output.dtype
+        return None if dtype.itemsize in movement.WIDTHS and not dtype.hasobject else f"it cannot hold {dtype}"
     if not isinstance(descriptor, (layers.Weighted, *(kinds for kinds, _ in _WORKLOADS))):
         return f"it has no kernel for {layer.kind}"
     for tensor in tensors:

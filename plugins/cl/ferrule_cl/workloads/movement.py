@@ -12,8 +12,8 @@ from ferrule_cl.driver import Launch
 from ferrule_cl.memory import DeviceHandle
 from ferrule_cl.workloads.base import KernelWorkload, ceil_divide
 
+WIDTHS = 1, 2, 4, 8, 16  # Bytes in the elements that the kernel moves.
 _RUN = 8
-_WIDEST = 16  # Bytes.
 _NEIGHBOURS = 32  # Work items that should write adjacent elements.
 
 
@@ -51,7 +51,7 @@ class Movement(KernelWorkload[layers.Movement]):
 def _widened(region: Region, width: int) -> tuple[Region, int]:
     """The same copy in the widest elements that stay aligned, and their width."""
     (*outer, row), (*reads, read), (*writes, write) = region.shape, region.source_strides, region.target_strides
-    factor = math.gcd(max(_WIDEST // width, 1), row, region.source_offset, region.target_offset, *reads, *writes)
+    factor = math.gcd(WIDTHS[-1] // width, row, region.source_offset, region.target_offset, *reads, *writes)
     if (read, write) != (1, 1) or factor == 1:
         return region, width
     strides = [(*(step // factor for step in steps), 1) for steps in (reads, writes)]
