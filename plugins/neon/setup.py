@@ -20,11 +20,9 @@ COMMON_FLAGS = [
 AVX2_FLAGS = ["-mavx2", "-mfma", "-mf16c"]
 AVX512_FLAGS = [*AVX2_FLAGS, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 NEON_FLAGS = ["-fno-schedule-insns"]  # gcc's early scheduler makes the register tiles spill.
-BY_TARGET = {
-    "aarch64": {"neon": NEON_FLAGS},
-    "arm64": {"neon": NEON_FLAGS},
-    "x86_64": {"avx2": AVX2_FLAGS, "avx512": AVX512_FLAGS},
-}
+ARM_SETS = {"neon": NEON_FLAGS, "neon_dot": [*NEON_FLAGS, "-march=armv8.2-a+dotprod"]}
+X86_SETS = {"avx2": AVX2_FLAGS, "avx512": AVX512_FLAGS, "avx512_vnni": [*AVX512_FLAGS, "-mavx512vnni"]}
+BY_TARGET = {"aarch64": ARM_SETS, "arm64": ARM_SETS, "x86_64": X86_SETS}
 
 
 class BuildKernels(build_ext):
@@ -36,10 +34,15 @@ class BuildKernels(build_ext):
         super().build_extension(extension)
 
     def compile_kernels(self, name: str, flags: list[str]) -> str:
+        header = name.split("_")[0]
         [built] = self.compiler.compile(
             ["csrc/kernels.c"],
             output_dir=f"{self.build_temp}/{name}",
-            macros=[("SIMD_HEADER", f'"simd/{name}.h"'), ("KERNEL_SET", f"ferrule_{name}_kernels")],
+            macros=[
+                ("SIMD_HEADER", f'"simd/{header}.h"'),
+                ("SET_NAME", f'"{name}"'),
+                ("KERNEL_SET", f"ferrule_{name}_kernels"),
+            ],
             include_dirs=["csrc"],
             extra_postargs=COMMON_FLAGS + flags,
         )

@@ -1,7 +1,6 @@
 """The manual stays true."""
 
 import re
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -11,26 +10,22 @@ from ferrule import layers
 from ferrule.formats.onnx.node import OPERATORS
 from ferrule.formats.tflite import operation as tflite
 from ferrule.graph.layers.elementwise import Function
+from manual import DOCS, blocks
 from onnx_models import model, node
 
-DOCS = Path(__file__).parents[2] / "docs"
 FAMILIES = {
     *("Activated", "Arithmetic", "Control", "Convolution", "Elementwise"),
     *("Movement", "OnImages", "Requantising", "Weighted", "Windowed"),
 }
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / "api.md").read_text(), re.DOTALL)
-
-
 def test_the_examples_run_and_print_what_they_say(tmp_path, monkeypatch, capsys):
     image = np.ones(3, np.float32)
     (tmp_path / "model.onnx").write_bytes(model([node("Neg", ["input"], ["y"])], {"input": image}).SerializeToString())
     monkeypatch.chdir(tmp_path)
-    for code in blocks("python"):
+    for code in blocks("api.md", "python"):
         exec(code, {"image": image})
-    assert [capsys.readouterr().out] == blocks("text")
+    assert [capsys.readouterr().out] == blocks("api.md", "text")
 
 
 @pytest.mark.parametrize(

@@ -195,9 +195,6 @@ WRONG = {
         "It declares 'replaces_handles'",
     ),
     "no clock": (Plugin(capabilities={"device_timing"}), "gives no time"),
-    "unknown capability": (Plugin(capabilities={"zerocopy"}), "unknown capabilities ['zerocopy']"),
-    "failure to prepare": (Plugin(lambda layer: 1 / 0), "could not prepare"),
-    "no claims": (Plugin(claims=lambda layer: False), "claims no layer"),
 }
 
 

@@ -98,3 +98,17 @@ def test_a_tensor_too_large_for_memory_is_an_error(reduced):
     y = case.add(layers.Reduce("max", (0, 1)), y) if reduced else y
     with pytest.raises(BackendError, match="Could not allocate"):
         Session(case.graph(y), backends=["reference"]).run(case.feeds())
+
+
+def test_each_stage_keeps_its_own_bindings(installed):
+    events = installed("sums")
+    builder = GraphBuilder()
+    x = y = builder.input("x", [1], np.int64)
+    for _ in range(70):
+        y = builder.add(layers.WriteSizes(builder.read_sizes(builder.add(layers.Addition(), x, y)), (1,)))
+    session = Session(builder.build({"y": y}), backends=["sums"])
+    for _ in range(2):  # The arena grows during the first run.
+        assert session.run({"x": [1]})["y"].tolist() == [71]
+    events.clear()
+    session.run({"x": [1]})
+    assert not details(events, "bind")

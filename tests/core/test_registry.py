@@ -52,6 +52,7 @@ class WrongArgument(Adder):
         (fake_plugins.future, "Upgrade Ferrule"),
         (Adder("old", api_version=0), "Upgrade the plugin"),
         (Unmarked("unmarked"), "ferrule_link_steps is not marked as a hook. Put @"),
+        (Adder("able", capabilities={"zerocopy"}), "unknown capability 'zerocopy'. Did you mean 'zero_copy'"),
         (WrongArgument("wrong"), "stops"),
     ],
 )

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from typing import get_args
 
 import pluggy
 
 from ferrule.errors import BackendError, suggestion
-from ferrule.plugin.hookspecs import API_VERSION, BACKEND_HOOKS, BackendHooks, BackendInfo
+from ferrule.plugin.hookspecs import API_VERSION, BACKEND_HOOKS, BackendHooks, BackendInfo, Capability
 
 BACKENDS_VARIABLE = "FERRULE_BACKENDS"
 _HOOK_NAMES = [name for name in vars(BackendHooks) if name.startswith("ferrule_")]
@@ -61,6 +62,9 @@ def _checked(info: object, name: str | None) -> BackendInfo:
     if info.api_version != API_VERSION:
         older = "Ferrule" if info.api_version > API_VERSION else "the plugin"
         raise BackendError(f"it is for plugin API {info.api_version}, and Ferrule has {API_VERSION}. Upgrade {older}.")
+    known = get_args(Capability)
+    for capability in set(info.capabilities) - set(known):
+        raise BackendError(f"it declares the unknown capability {capability!r}.{suggestion(capability, known)}")
     if name not in (None, info.name):
         raise BackendError(f"it calls itself {info.name!r}, but is registered as {name!r}. Use one name for both.")
     return info

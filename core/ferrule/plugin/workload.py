@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Generic
 
+import numpy as np
+
 from ferrule.graph import Array, Layer, Sizes, layers
 from ferrule.plugin.handles import HandleT
 from ferrule.plugin.host import HostHandle
@@ -79,6 +81,6 @@ class ArrayWorkload(Workload[HostHandle]):
             result = self._function(*(handle.array for handle in inputs))
             if result.shape != output.shape:
                 raise ValueError(f"the result has shape {list(result.shape)} instead of {list(output.shape)}")
-            output.array[...] = result
+            np.copyto(output.array, result, casting="same_kind")
 
         return FunctionStep(execute, getattr(self._function, "__name__", ""))

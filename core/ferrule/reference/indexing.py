@@ -13,6 +13,7 @@ from ferrule.graph import (
 )
 from ferrule.reference.dispatch import Operand, implements
 
+_BOXES_AT_ONCE = 64
 _COMBINATIONS: dict[str, np.ufunc] = {"sum": np.add, "product": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
@@ -54,15 +55,32 @@ def arg_sort(layer: layers.ArgSort, output: TensorInfo, x: Operand) -> Array:
     return np.asarray(x.data.shape[layer.axis] - 1 - np.flip(from_the_end, layer.axis))
 
 
+def _area(low: Array, high: Array) -> Array:
+    sides = np.maximum(high - low, 0)
+    return np.asarray(sides[..., 0] * sides[..., 1])
+
+
+def _overlapping(a: Array, b: Array, overlap: Array) -> Array:
+    """For each box of a and of b, as [count, 2 corners, 2], whether their intersection over union is too large."""
+    (low_a, high_a), (low_b, high_b) = a.transpose(1, 0, 2)[:, :, None], b.transpose(1, 0, 2)
+    shared = _area(np.maximum(low_a, low_b), np.minimum(high_a, high_b))
+    return np.asarray(shared / (_area(low_a, high_a) + _area(low_b, high_b) - shared) > overlap)
+
+
 def _survivors(boxes: Array, scores: Array, overlap: Array) -> Iterator[int]:
-    low, high = np.minimum(boxes[:, :2], boxes[:, 2:]), np.maximum(boxes[:, :2], boxes[:, 2:])
-    areas = (high - low).prod(axis=1)
-    waiting = np.argsort(-scores, stable=True)[: np.count_nonzero(scores > -np.inf)]
-    while waiting.size:
-        best, rest = waiting[0], waiting[1:]
-        yield best
-        shared = (np.minimum(high[best], high[rest]) - np.maximum(low[best], low[rest])).clip(0).prod(axis=1)
-        waiting = rest[~(shared / (areas[best] + areas[rest] - shared) > overlap)]
+    """Boxes are examined a batch at a time, since most callers need only the first few."""
+    order = np.argsort(-scores, stable=True)[: np.count_nonzero(scores > -np.inf)]
+    picked = np.empty((0, 2, 2), boxes.dtype)
+    for start in range(0, order.size, _BOXES_AT_ONCE):
+        indices = order[start : start + _BOXES_AT_ONCE]
+        batch = np.sort(boxes[indices].reshape(-1, 2, 2), axis=1)
+        alive = np.asarray(~_overlapping(picked, batch, overlap).any(axis=0))
+        clashes = np.triu(_overlapping(batch, batch, overlap), 1)
+        for place, index in enumerate(indices):
+            if alive[place]:
+                yield index
+                alive &= ~clashes[place]
+        picked = np.concatenate([picked, batch[alive]])
 
 
 @implements

@@ -108,9 +108,9 @@ class _PreparedStage:
         self._schedule = prepare(stage.layers, stage.outputs, preparation)
 
     def run(self, run: Run) -> None:
-        key = self, *map(run.symbols.__getitem__, self._symbols)
-        binding = run.workspace.find(key)
+        key = tuple(map(run.symbols.__getitem__, self._symbols))
+        binding = run.workspace.find(self, key)
         if binding is None:
             binding = Binding(self._schedule, Sizes(run.symbols), run.workspace)
-            run.workspace.keep(key, binding)
+            run.workspace.keep(self, key, binding)
         binding.run(run.arrays)

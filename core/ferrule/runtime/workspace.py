@@ -1,6 +1,6 @@
 """The arenas and bindings that one run at a time uses."""
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Hashable
 from typing import Any
 
@@ -8,7 +8,7 @@ from ferrule.runtime.backend import blaming
 from ferrule.runtime.profile import Recorder
 from ferrule.runtime.schedule import Memory
 
-_MOST_BINDINGS = 64
+_MOST_BINDINGS = 64  # For each stage.
 _GROWTH = 1.25  # An arena grows by at least this factor, since growing discards the bindings.
 
 
@@ -18,18 +18,20 @@ class Workspace:
     def __init__(self, recorder: Recorder | None = None) -> None:
         self.recorder = recorder
         self._arenas: dict[Memory, tuple[Any, int]] = {}
-        self._bindings: OrderedDict[Hashable, Any] = OrderedDict()
+        self._bindings: dict[object, OrderedDict[Hashable, Any]] = defaultdict(OrderedDict)
 
-    def find(self, key: Hashable) -> Any:
-        binding = self._bindings.get(key)
+    def find(self, stage: object, sizes: Hashable) -> Any:
+        bindings = self._bindings[stage]
+        binding = bindings.get(sizes)
         if binding:
-            self._bindings.move_to_end(key)
+            bindings.move_to_end(sizes)
         return binding
 
-    def keep(self, key: Hashable, binding: Any) -> None:
-        self._bindings[key] = binding
-        if len(self._bindings) > _MOST_BINDINGS:
-            self._bindings.popitem(last=False)
+    def keep(self, stage: object, sizes: Hashable, binding: Any) -> None:
+        bindings = self._bindings[stage]
+        bindings[sizes] = binding
+        if len(bindings) > _MOST_BINDINGS:
+            bindings.popitem(last=False)
 
     def arena(self, memory: Memory, nbytes: int) -> Any:
         """A block of at least `nbytes`, shared with all other bindings."""

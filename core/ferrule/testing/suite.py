@@ -3,10 +3,9 @@
 from collections.abc import Callable, Mapping
 from functools import cache
 from operator import attrgetter
-from typing import Any, ClassVar, get_args
+from typing import Any, ClassVar
 
 from ferrule.graph import Graph
-from ferrule.plugin.hookspecs import Capability
 from ferrule.runtime.schedule import Memory
 from ferrule.runtime.session import Session
 from ferrule.testing import checks, memory_checks
@@ -30,8 +29,6 @@ class Conformance:
     def test_claims(self) -> None:
         """A backend that refuses everything would pass all other tests."""
         require(self.recipes(), f"Backend {self.backend!r} claims no layer in any of the kit's {len(RECIPES)} cases")
-        unknown = set(self.subject().info.capabilities) - set(get_args(Capability))
-        require(not unknown, f"Backend {self.backend!r} declares the unknown capabilities {sorted(unknown)}")
 
     def test_layers(self, recipe: Recipe) -> None:
         trial = self._trial(recipe)

@@ -22,6 +22,9 @@ enum function {
 
 enum operation { ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM, ADD_SQUARES };
 
+/* What 32 bits of a product's operands hold: a float, two int16 or four bytes. */
+enum operands { FLOATS = 1, PAIRS = 2, QUADS = 4 };
+
 /* function(x) * scale + shift */
 struct epilogue {
     enum function function;
@@ -61,7 +64,7 @@ struct quantised_convolution {
     struct convolution convolution;
     struct storage input, output;
     enum element bias;
-    int wide; /* Sums need 64 bits. */
+    enum operands operands;
     const float *multipliers; /* One for each filter. */
 };
 
@@ -103,7 +106,7 @@ struct arithmetic {
     enum operation operation;
     struct epilogue epilogue;
     struct storage a, b, output;
-    float multiplier;
+    float a_scale, b_scale, divisor; /* For quantised tensors. */
 };
 
 struct mat_mul {
@@ -144,9 +147,11 @@ struct kernel_set {
     long panel_vectors; /* The most vectors in a row of a register tile. */
     long tile_rows[5];  /* The rows of a register tile, by the vectors in each. */
     long lean_tiles;    /* The tiles that winograd_lean multiplies at once. */
+    int has_quads, signed_quads; /* Whether it multiplies QUADS, and whether the input's bytes are then signed. */
     kernel *convolution, *winograd, *winograd_lean, *depthwise, *mat_mul, *pooling, *reduce, *softmax, *resize;
     kernel *copy, *convert, *arithmetic, *integer_arithmetic;
-    kernel *quantised_convolution, *quantised_depthwise, *quantised_pooling, *quantised_multiply;
+    kernel *byte_convolution, *byte_depthwise, *wide_convolution, *wide_depthwise;
+    kernel *quantised_pooling, *quantised_arithmetic;
 };
 
 /* Lists the sets that this CPU can run, best first, and returns their number: at most 4. */

@@ -1,16 +1,27 @@
 /* Finds the instruction sets that this CPU has. */
 
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 #include "api.h"
 
-extern const struct kernel_set ferrule_neon_kernels, ferrule_avx512_kernels, ferrule_avx2_kernels;
-extern const struct kernel_set ferrule_plain_kernels;
+extern const struct kernel_set ferrule_neon_dot_kernels, ferrule_neon_kernels, ferrule_plain_kernels;
+extern const struct kernel_set ferrule_avx512_vnni_kernels, ferrule_avx512_kernels, ferrule_avx2_kernels;
 
 int ferrule_kernel_sets(const struct kernel_set **sets) {
     int count = 0;
 #if defined(__aarch64__)
+#if defined(__linux__)
+    if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
+        sets[count++] = &ferrule_neon_dot_kernels;
+#endif
     sets[count++] = &ferrule_neon_kernels; /* Every AArch64 CPU has it. */
 #elif defined(__x86_64__)
-    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+    int avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    if (avx512 && __builtin_cpu_supports("avx512vnni"))
+        sets[count++] = &ferrule_avx512_vnni_kernels;
+    if (avx512)
         sets[count++] = &ferrule_avx512_kernels;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         sets[count++] = &ferrule_avx2_kernels;

@@ -1,4 +1,4 @@
-/* All kernels as one unit, compiled once for each instruction set with SIMD_HEADER and KERNEL_SET defined.
+/* All kernels as one unit, compiled once for each instruction set with SIMD_HEADER, SET_NAME and KERNEL_SET defined.
  *
  * An INLINE function's `const int` parameters are constants in each caller, so its loops unroll and its arrays stay
  * in registers. */
@@ -14,7 +14,23 @@
 #define UNROLL _Pragma("GCC unroll 36")
 #define NO_UNROLL _Pragma("GCC unroll 1")
 
+/* Copies `count` elements, quickly if they are all `lanes`. */
+INLINE void copy_lanes(void *to, const void *from, long count, const int lanes, const int element_bytes) {
+    if (count == lanes)
+        memcpy(to, from, lanes * element_bytes);
+    else
+        memcpy(to, from, count * element_bytes);
+}
+
 #include SIMD_HEADER
+
+#ifdef QUAD_SIGN
+#define HAS_QUADS true
+#else
+#define HAS_QUADS false
+#define QUAD_SIGN 0
+#define ivec_dot_quads(a, b, index, c) (c)
+#endif
 
 #include "kernels/blocks.h"
 #include "kernels/vector.h"
@@ -32,20 +48,24 @@
 #include "kernels/integer_arithmetic.c"
 #include "kernels/mat_mul.c"
 #include "kernels/pooling.c"
-#include "kernels/quantised_convolution.c"
 #include "kernels/quantised_pooling.c"
 #include "kernels/reduce.c"
 #include "kernels/resize.c"
 #include "kernels/softmax.c"
+#include "kernels/wide_convolution.c"
 #include "kernels/winograd.c"
 #include "kernels/winograd_lean.c"
 
+#include "kernels/byte_convolution.c"
+
 const struct kernel_set KERNEL_SET = {
-    .name = SIMD_NAME,
+    .name = SET_NAME,
     .lanes = LANES,
     .panel_vectors = PANEL_VECTORS,
     .tile_rows = {0, TILE_ROWS(1), TILE_ROWS(2), TILE_ROWS(3), TILE_ROWS(4)},
     .lean_tiles = LEAN_TILES,
+    .has_quads = HAS_QUADS,
+    .signed_quads = QUAD_SIGN != 0,
     .convolution = convolution,
     .winograd = winograd,
     .winograd_lean = winograd_lean,
@@ -59,8 +79,10 @@ const struct kernel_set KERNEL_SET = {
     .convert = convert,
     .arithmetic = arithmetic,
     .integer_arithmetic = integer_arithmetic,
-    .quantised_convolution = quantised_convolution,
-    .quantised_depthwise = quantised_depthwise,
+    .byte_convolution = byte_convolution,
+    .byte_depthwise = byte_depthwise,
+    .wide_convolution = wide_convolution,
+    .wide_depthwise = wide_depthwise,
     .quantised_pooling = quantised_pooling,
-    .quantised_multiply = quantised_multiply,
+    .quantised_arithmetic = quantised_arithmetic,
 };

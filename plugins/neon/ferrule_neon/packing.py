@@ -4,24 +4,18 @@ Packing is written as layers. For constant weights they are folded at once; for 
 """
 
 import dataclasses
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from ferrule.graph import Descriptor, Graph, Layer, Requirements, Shape, Sizes, Tensor, TensorInfo, dims, layers
-from ferrule.graph.quantised import largest_magnitude
+from ferrule.graph import Graph, Layer, Shape, Tensor, dims, layers
 from ferrule.passes import Rewriter, rewrite
 from ferrule.plugin.winograd import KERNEL_SIDES, tile_count, transformed_weights
-from ferrule_neon import parameters
+from ferrule_neon.integer_weights import integer_weights
 from ferrule_neon.machine import Machine
-from ferrule_neon.parameters import Fields
+from ferrule_neon.packed import OPERANDS_IN_A_LANE, PackedConvolution, PaddedMatMul
 from ferrule_neon.sizing import divide_up, round_up
 
-_INTEGER_VECTORS = 2  # As in quantised_convolution.c.
 _FEWEST_WINOGRAD_CHANNELS = 8
 _MOST_TRANSFORMED_WEIGHTS = 256 * 256  # Channels x filters. Larger layers transform their weights in registers.
 
@@ -31,58 +25,6 @@ class Panel(NamedTuple):
 
     width: int
     fold: int = 1
-
-
-@dataclass(frozen=True)
-class Packed(Descriptor):
-    """Stands for a layer whose inputs no longer have their usual shapes."""
-
-    arity = (2, 5)
-    result: TensorInfo
-
-    def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
-        return self.result
-
-    def resolve(self, sizes: Sizes) -> Self:
-        """Its planner evaluates the little that it needs."""
-        return self
-
-
-@dataclass(frozen=True, kw_only=True)
-class PackedConvolution(Packed):
-    """An NHWC convolution. Inputs: data, packed weights, bias, then any residual, then any `transformed` weights."""
-
-    convolution: layers.Convolution2d
-    convolved: Shape  # The result's shape, before any `row_phases` are interleaved.
-    weights: TensorInfo  # As they were before packing.
-    panel_width: int
-    fold: int
-    row_phases: int = 1
-    depthwise: bool = False
-    winograd: bool = False
-    transformed: bool = False
-    wide_sums: bool = False
-
-    @cached_property
-    def kernel(self) -> tuple[int, ...]:
-        return dims.fixed(self.weights.shape[1:3])
-
-    @cached_property
-    def epilogue(self) -> Fields:
-        layer = self.convolution
-        if isinstance(layer, layers.FusedConvolution2d):
-            return parameters.epilogue(layer.activation, layer.scale, layer.shift)
-        return parameters.epilogue(None)
-
-    def work(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> dims.Dim:
-        return self.convolution.work([inputs[0], self.weights], output)
-
-
-class PaddedMatMul(Packed):
-    """A BatchMatMul whose right matrix has its rows padded to whole vectors."""
-
-    def work(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> dims.Dim:
-        return layers.BatchMatMul().work(inputs, output)
 
 
 def pack_weights(graph: Graph, machine: Machine) -> Graph:
@@ -100,37 +42,48 @@ def pack_weights(graph: Graph, machine: Machine) -> Graph:
 
 
 def _pack_convolution(convolution: layers.Convolution2d, layer: Layer, new: Rewriter, machine: Machine) -> Tensor:
-    x, weights, *rest = layer.inputs
-    filters, *kernel, depth = dims.fixed(weights.shape)
-    quantised, groups = bool(x.info.quantisation), convolution.groups
-    depthwise = depth == 1 and filters == groups
-    plain = (convolution.strides, convolution.dilations, groups) == ((1, 1), (1, 1), 1) and not quantised
+    weights, result = layer.inputs[1].info, layer.output.info
+    filters, _, _, depth = dims.fixed(weights.shape)
+    depthwise = depth == 1 and filters == convolution.groups
+    packed = PackedConvolution(
+        result,
+        convolution=convolution,
+        convolved=result.shape,
+        weights=weights,
+        method="floats",
+        panel_width=round_up(filters, machine.lanes),  # Depthwise weights are one panel.
+        depthwise=depthwise,
+    )
+    return (_pack_integers if result.quantisation else _pack_floats)(packed, layer.inputs, new, machine)
+
+
+def _pack_floats(packed: PackedConvolution, inputs: tuple[Tensor, ...], new: Rewriter, machine: Machine) -> Tensor:
+    (x, weights, *rest), convolution = inputs, packed.convolution
+    if packed.depthwise:
+        return new.add(packed, x, _panels(weights, 1, Panel(packed.panel_width), new), *rest)
+    (filters, *kernel, depth), groups = dims.fixed(weights.shape), convolution.groups
+    plain = (convolution.strides, convolution.dilations, groups) == ((1, 1), (1, 1), 1)
     tileable = plain and kernel[0] == kernel[1] in KERNEL_SIDES and depth >= _FEWEST_WINOGRAD_CHANNELS
-    transformed = tileable and _repays_transform(weights, layer.output.shape)
+    transformed = tileable and _repays_transform(weights, packed.convolved)
     winograd = transformed or (tileable and kernel == [3, 3])
-    if depthwise:
-        groups, panel = 1, Panel(round_up(filters, machine.lanes))
-    elif quantised:
-        panel = Panel(_INTEGER_VECTORS * machine.lanes)
-    elif winograd and depth * filters > _MOST_TRANSFORMED_WEIGHTS:
-        panel = Panel(machine.lanes)  # The lean kernel takes one vector of filters at a time.
-    else:
-        panel = _float_panel(filters // groups, depth, machine)
+    lean_only = winograd and depth * filters > _MOST_TRANSFORMED_WEIGHTS  # That kernel takes one vector at a time.
+    panel = Panel(machine.lanes) if lean_only else _float_panel(filters // groups, depth, machine)
     if transformed:
         rest.append(_panels(new.constant(transformed_weights(np.asarray(weights.value))), 1, panel, new))
-    descriptor = PackedConvolution(
-        layer.output.info,
-        convolution=convolution,
-        convolved=layer.output.shape,
-        weights=weights.info,
-        panel_width=panel.width,
-        fold=panel.fold,
-        depthwise=depthwise,
-        winograd=winograd,
-        transformed=transformed,
-        wide_sums=quantised and _needs_wide_sums(*layer.inputs),
-    )
-    return new.add(descriptor, x, _panels(_centred(weights, new) if quantised else weights, groups, panel, new), *rest)
+    packed = dataclasses.replace(packed, panel_width=panel.width, fold=panel.fold)
+    packed = dataclasses.replace(packed, winograd=winograd, transformed=transformed)
+    return new.add(packed, x, _panels(weights, groups, panel, new), *rest)
+
+
+def _pack_integers(packed: PackedConvolution, inputs: tuple[Tensor, ...], new: Rewriter, machine: Machine) -> Tensor:
+    method, weights, bias = integer_weights(packed, inputs, new, machine)
+    (filters, _, _, depth), operands = dims.fixed(weights.shape), OPERANDS_IN_A_LANE[method]
+    groups, width = 1, packed.panel_width
+    if not packed.depthwise:
+        groups = packed.convolution.groups
+        width = machine.lanes if method == "wide" else _panel_width(filters // groups, machine)
+    panels = _panels(_pad_with_zeros(weights, 3, round_up(depth, operands), new), groups, Panel(width, operands), new)
+    return new.add(dataclasses.replace(packed, method=method, panel_width=width), inputs[0], panels, bias)
 
 
 def _repays_transform(weights: Tensor, output: Shape) -> bool:
@@ -154,27 +107,21 @@ def _absorb_interleave(interleave: layers.Interleave, layer: Layer, new: Rewrite
     return new.add(dataclasses.replace(packed, result=layer.output.info, row_phases=down), *source.inputs)
 
 
-def _needs_wide_sums(x: Tensor, weights: Tensor, bias: Tensor) -> bool:
-    products = largest_magnitude(x.info) * largest_magnitude(weights.info) * math.prod(dims.fixed(weights.shape[1:]))
-    return bias.value is None or bool(products + np.abs(bias.value, dtype=np.float64).max(initial=0) >= 2**31)
+def _panel_width(filters: int, machine: Machine) -> int:
+    """The fewest panels, about equally full."""
+    vectors = max(1, divide_up(filters, machine.lanes))
+    return divide_up(vectors, divide_up(vectors, machine.kernels.panel_vectors)) * machine.lanes
 
 
 def _float_panel(filters: int, depth: int, machine: Machine) -> Panel:
-    """One folded panel if that leaves fewer lanes idle; else the fewest panels, about equally full."""
+    """One folded panel, if that leaves fewer lanes idle."""
     lanes, most = machine.lanes, machine.kernels.panel_vectors
-    vectors = max(1, divide_up(filters, lanes))
-    best = Panel(divide_up(vectors, divide_up(vectors, most)) * lanes)
+    best = Panel(_panel_width(filters, machine))
     for fold in (2, 4):
         folded = divide_up(filters * fold, lanes)
         if depth % fold == 0 and 0 < folded <= most and folded * lanes // fold < best.width:
             best = Panel(folded * lanes // fold, fold)
     return best
-
-
-def _centred(weights: Tensor, new: Rewriter) -> Tensor:
-    assert weights.info.quantisation
-    zero_points = new.constant(weights.info.quantisation.arrays(weights.rank)[1].astype(np.int32))
-    return new.add(layers.Subtraction(), new.add(layers.Cast(np.int32), new.reinterpret(weights, None)), zero_points)
 
 
 def _panels(weights: Tensor, groups: int, panel: Panel, new: Rewriter) -> Tensor:

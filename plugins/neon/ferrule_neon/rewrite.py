@@ -7,11 +7,16 @@ from ferrule.graph import Graph, Layer, Tensor, dims, layers
 from ferrule.graph.layers.image import TO_NCHW, TO_NHWC
 from ferrule.passes import Rewriter, lower, rewrite
 from ferrule_neon.machine import Machine
+from ferrule_neon.packed import QuantisedAddition
 from ferrule_neon.packing import pack_weights
 
 
 def rewrite_subgraph(graph: Graph, machine: Machine) -> Graph:
-    graph = rewrite(lower(rewrite(graph, partial(_pool_channels_last, machine.lanes))), _take_adjacent_axes)
+    graph = rewrite(
+        lower(rewrite(graph, partial(_pool_channels_last, machine.lanes))),
+        _take_adjacent_axes,
+        _fuse_quantised_addition,
+    )
     return pack_weights(rewrite(graph, partial(_separate_activation, machine.lanes)), machine)
 
 
@@ -36,6 +41,14 @@ def _separate_activation(lanes: int, layer: Layer, new: Rewriter) -> Tensor | No
     if (fused.scale, fused.shift) != (1, 0) or dims.fixed(layer.inputs[1].shape)[0] > lanes // 2:
         return None
     return new.add(fused.activation, new.add(dataclasses.replace(fused, activation=None), *layer.inputs))
+
+
+def _fuse_quantised_addition(layer: Layer, new: Rewriter) -> Tensor | None:
+    addition = isinstance(layer.descriptor, layers.Quantize) and new.private_producer(layer.inputs[0], layers.Addition)
+    if not addition or ((activation := addition.descriptor.activation) and not activation.bounds):
+        return None
+    stored = [source.inputs[0] for real in addition.inputs if (source := new.producer(real, layers.Dequantize))]
+    return new.add(QuantisedAddition(layer.output.info, activation), *stored) if len(stored) == 2 else None
 
 
 def _take_adjacent_axes(layer: Layer, new: Rewriter) -> Tensor | None:

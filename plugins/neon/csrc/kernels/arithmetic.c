@@ -58,20 +58,23 @@ INLINE vec load_quantised_operand(const void *tensor, long row, long stride, lon
     return __builtin_convertvector(load_centred(tensor, row + column, lanes, storage), vec);
 }
 
-/* Tensors: output, a, b. Multiplying two exact floats rounds just as converting their integer product does. */
-static void quantised_multiply(const void *parameters, void *const *tensors, long unit, void *scratch) {
+/* Tensors: output, a, b. A multiplication follows the integer rule, with its one factor in `a_scale`: multiplying two
+ * exact floats rounds just as converting their integer product does. A sum is that of the real values, quantised. */
+static void quantised_arithmetic(const void *parameters, void *const *tensors, long unit, void *scratch) {
     const struct arithmetic p = *(const struct arithmetic *)parameters;
     const struct strides *strides = p.grid.strides;
-    struct grid_block block = grid_block(&p.grid, unit);
+    struct grid_block block = grid_block(&((const struct arithmetic *)parameters)->grid, unit);
+    void *output = tensors[0], *left = tensors[1], *right = tensors[2];
     for (long row = 0; row < block.rows; row++) {
         long starts[3];
         for (int t = 0; t < 3; t++)
             starts[t] = block.offsets[t] + row * strides[t].row;
         for (long i = 0; i < block.columns; i += LANES) {
             long lanes = lesser(LANES, block.columns - i);
-            vec a = load_quantised_operand(tensors[1], starts[1], strides[1].column, i, lanes, &p.a);
-            vec b = load_quantised_operand(tensors[2], starts[2], strides[2].column, i, lanes, &p.b);
-            store_rounded(tensors[0], starts[0] + i, lanes, a * b * p.multiplier, &p.output);
+            vec a = load_quantised_operand(left, starts[1], strides[1].column, i, lanes, &p.a);
+            vec b = load_quantised_operand(right, starts[2], strides[2].column, i, lanes, &p.b);
+            vec steps = p.operation == MULTIPLY ? a * b * p.a_scale : (a * p.a_scale + b * p.b_scale) / p.divisor;
+            store_rounded(output, starts[0] + i, lanes, steps, &p.output);
         }
     }
 }

@@ -60,6 +60,12 @@ INLINE long tap_position(const struct axis *axis, long output, long tap) {
 
 INLINE bool inside(long position, long size) { return (unsigned long)position < (unsigned long)size; }
 
+/* The positions of a span, counted from its start, that lie inside a size. */
+INLINE struct span part_inside(struct span span, long size) {
+    long first = lesser(greater(-span.first, 0), span.count);
+    return (struct span){first, greater(lesser(size - span.first, span.count) - first, 0)};
+}
+
 /* The taps of one output's window that lie inside the input. */
 INLINE struct span taps_inside(const struct axis *axis, long output) {
     long first = 0, end = axis->kernel;

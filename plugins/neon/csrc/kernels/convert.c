@@ -7,18 +7,18 @@ INLINE vec load_real(const void *tensor, long index, long lanes, const struct st
         return vec_load_part((const float *)tensor + index, lanes);
     if (storage->element != FLOAT16)
         return __builtin_convertvector(load_centred(tensor, index, lanes, storage), vec);
-    uint16_t halves[LANES] = {0};
-    copy_lanes(halves, (const uint16_t *)tensor + index, lanes, sizeof *halves);
-    return vec_load_half(halves);
+    uint16_t bits[LANES] = {0};
+    copy_lanes(bits, (const uint16_t *)tensor + index, lanes, LANES, sizeof *bits);
+    return vec_load_half(bits);
 }
 
 INLINE void store_real(void *tensor, long index, long lanes, vec x, const struct conversion *p) {
     if (p->output.element == FLOAT32) {
         vec_store_part((float *)tensor + index, x, lanes);
     } else if (p->output.element == FLOAT16) {
-        uint16_t halves[LANES];
-        vec_store_half(halves, x);
-        copy_lanes((uint16_t *)tensor + index, halves, lanes, sizeof *halves);
+        uint16_t bits[LANES];
+        vec_store_half(bits, x);
+        copy_lanes((uint16_t *)tensor + index, bits, lanes, LANES, sizeof *bits);
     } else {
         store_rounded(tensor, index, lanes, x / p->divisor, &p->output);
     }

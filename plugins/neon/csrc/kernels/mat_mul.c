@@ -19,6 +19,7 @@ static void mat_mul(const void *parameters, void *const *tensors, long unit, voi
         .weight_stride = round_up(m->grid.columns, LANES),
         .columns = block.columns,
         .fold = 1,
+        .operands = FLOATS,
         .ahead = scratch,
     };
     multiply(&p, plan_product(&p, block.rows, 0));

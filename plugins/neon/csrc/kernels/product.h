@@ -1,7 +1,9 @@
-/* The register tiles behind every float matrix product: rows of scalars times a panel of weight vectors.
+/* The register tiles behind every matrix product: rows of scalars times a panel of weight vectors.
  *
  * Where the columns would leave lanes idle, a panel is folded: each column takes `fold` neighbouring lanes, for as many
- * neighbouring steps of the sum, and these lanes are added up at the end. */
+ * neighbouring steps of the sum, and these lanes are added up at the end.
+ *
+ * Pairs and quads of integers travel as floats of the same bits. */
 
 enum { MOST_TILE_ROWS = 8, ROWS_AHEAD = 16 };
 
@@ -9,11 +11,14 @@ enum { MOST_TILE_ROWS = 8, ROWS_AHEAD = 16 };
  * Its `columns` results go to output + targets[r], after the bias, the residual there and the epilogue, if given. */
 struct product {
     const float *input, *weights, *bias, *residual;
-    float *output;
+    void *output;
     const long *sources, *targets;
     long outer_taps, outer_step, inner_taps, inner_step, depth;
     long weight_stride, columns, fold;
     const struct epilogue *epilogue;
+    enum operands operands;
+    const float *multipliers; /* With `storage`, they turn integer sums into the bytes of the output. */
+    const struct storage *storage;
     const char *ahead; /* What is needed next is prefetched from here on, `ahead_step` bytes in each step. */
     long ahead_step;
     long cold_rows; /* The results of this many rows are far from the cache, and their lines are fetched early. */
@@ -21,11 +26,26 @@ struct product {
 
 /* The shape of a register tile. Its members are constants wherever it is inlined. */
 struct tile {
-    int rows, vectors, fold;
+    int rows, vectors, fold, operands;
 };
 
+/* A tile's sums, row by row. Only the member that suits its operands is ever live. */
+struct sums {
+    vec floats[MOST_VALUES];
+    ivec integers[MOST_VALUES];
+};
+
+INLINE void multiply_add(const int operands, struct sums *sums, const int i, vec weights, scalars values, const int index) {
+    if (operands == PAIRS)
+        sums->integers[i] = ivec_dot_pairs((ivec)weights, values, index, sums->integers[i]);
+    else if (operands == QUADS)
+        sums->integers[i] = ivec_dot_quads((ivec)weights, values, index, sums->integers[i]);
+    else
+        sums->floats[i] = vec_fma_scalar(weights, values, index, sums->floats[i]);
+}
+
 /* Adds steps k and on of the sum: SCALARS of them, or one fold. */
-INLINE void add_step(vec *sums, const struct tile t, const float *const *sources, long k, const float *weights, long stride) {
+INLINE void add_step(struct sums *sums, const struct tile t, const float *const *sources, long k, const float *weights, long stride) {
     scalars left[MOST_TILE_ROWS];
     const int steps = t.fold > 1 ? 1 : SCALARS;
     UNROLL for (int index = 0; index < steps; index++) {
@@ -33,18 +53,19 @@ INLINE void add_step(vec *sums, const struct tile t, const float *const *sources
         UNROLL for (int v = 0; v < t.vectors; v++)
             right[v] = vec_load(weights + index * stride + v * LANES);
         UNROLL for (int r = 0; r < t.rows; r++) {
-            vec *row = sums + r * t.vectors;
             if (t.fold == 1 && index == 0)
                 left[r] = scalars_load(sources[r] + k);
-            UNROLL for (int v = 0; v < t.vectors; v++)
-                row[v] = t.fold == 1 ? vec_fma_scalar(right[v], left[r], index, row[v])
-                                     : vec_fma(right[v], vec_repeat(sources[r] + k, t.fold), row[v]);
+            UNROLL for (int v = 0, i = r * t.vectors; v < t.vectors; v++, i++)
+                if (t.fold == 1)
+                    multiply_add(t.operands, sums, i, right[v], left[r], index);
+                else
+                    sums->floats[i] = vec_fma(right[v], vec_repeat(sources[r] + k, t.fold), sums->floats[i]);
         }
     }
 }
 
 /* Adds the products of one run. Returns the weights that follow. */
-INLINE const float *add_run(vec *sums, const struct tile t, const float *const *sources, long k, const float *weights,
+INLINE const float *add_run(struct sums *sums, const struct tile t, const float *const *sources, long k, const float *weights,
                             const char **ahead, const struct product *p) {
     const int step = t.fold > 1 ? t.fold : SCALARS;
     long end = k + p->depth, stride = p->weight_stride, ahead_step = p->ahead_step;
@@ -55,14 +76,16 @@ INLINE const float *add_run(vec *sums, const struct tile t, const float *const *
         add_step(sums, t, sources, k, weights, stride);
     }
     for (; t.fold == 1 && SCALARS > 1 && k < end; k++, weights += stride)
-        UNROLL for (int i = 0; i < t.rows * t.vectors; i++)
-            sums[i] = vec_scale_add(vec_load(weights + i % t.vectors * LANES), sources[i / t.vectors][k], sums[i]);
+        UNROLL for (int i = 0; i < t.rows * t.vectors; i++) {
+            scalars value = vec_splat(sources[i / t.vectors][k]);
+            multiply_add(t.operands, sums, i, vec_load(weights + i % t.vectors * LANES), value, 0);
+        }
     return weights;
 }
 
 /* Adds up neighbouring lanes, which halves the fold and the vectors of each row. */
 INLINE struct tile unfold(vec *sums, const struct tile t) {
-    const struct tile half = {t.rows, (t.vectors + 1) / 2, t.fold / 2};
+    const struct tile half = {t.rows, (t.vectors + 1) / 2, t.fold / 2, t.operands};
     UNROLL for (int i = 0; i < half.rows * half.vectors; i++) {
         const int first = i / half.vectors * t.vectors, v = i % half.vectors * 2;
         vec a = sums[first + v], b = sums[first + (v + 1 < t.vectors ? v + 1 : v)];
@@ -93,12 +116,25 @@ INLINE void store_tile(vec *sums, const struct tile t, const long *targets, cons
     }
 }
 
+INLINE void store_byte_tile(const ivec *sums, const struct tile t, const long *targets, const struct product *p) {
+    const struct step_range range = step_range(p->storage);
+    uint8_t *output = p->output;
+    long last_lanes = p->columns - (t.vectors - 1) * LANES;
+    UNROLL for (int v = 0; v < t.vectors; v++) {
+        vec multipliers = load_columns(p->multipliers, v, t.vectors, p->columns);
+        UNROLL for (int r = 0; r < t.rows; r++) {
+            vec steps = __builtin_convertvector(sums[r * t.vectors + v], vec) * multipliers;
+            ivec_store_bytes(output + targets[r] + v * LANES, stored_values(steps, range), v + 1 < t.vectors ? LANES : last_lanes);
+        }
+    }
+}
+
 /* A folded tile gets its bias only once it is unfolded. */
-INLINE void start_tile(vec *sums, const struct tile t, const struct product *p) {
+INLINE void start_tile(struct sums *sums, const struct tile t, const struct product *p) {
     UNROLL for (int v = 0; v < t.vectors; v++) {
         vec bias = t.fold == 1 && p->bias ? load_columns(p->bias, v, t.vectors, p->columns) : vec_splat(0);
         UNROLL for (int r = 0; r < t.rows; r++)
-            sums[r * t.vectors + v] = bias;
+            sums->floats[r * t.vectors + v] = bias, sums->integers[r * t.vectors + v] = (ivec)bias;
     }
 }
 
@@ -112,7 +148,7 @@ INLINE void finish_folded_tile(vec *sums, const struct tile folded, const long *
 
 INLINE void prefetch_tile(const struct tile t, const long *targets, const struct product *p) {
     UNROLL for (int r = 0; r < t.rows; r++) {
-        prefetch_floats(p->output + targets[r], t.vectors * LANES / t.fold);
+        prefetch_floats((float *)p->output + targets[r], t.vectors * LANES / t.fold);
         if (p->residual)
             prefetch_floats(p->residual + targets[r], t.vectors * LANES / t.fold);
     }
@@ -122,19 +158,21 @@ INLINE void multiply_tiles(const struct tile t, struct product *p, long first_ro
     const char *ahead = p->ahead;
     for (long row = first_row; row < first_row + tiles * t.rows; row += t.rows) {
         const float *sources[MOST_TILE_ROWS], *weights = p->weights;
-        vec sums[MOST_VALUES];
-        if (row + ROWS_AHEAD + t.rows <= p->cold_rows)
+        struct sums sums;
+        if (t.operands == FLOATS && row + ROWS_AHEAD + t.rows <= p->cold_rows)
             prefetch_tile(t, p->targets + row + ROWS_AHEAD, p);
-        start_tile(sums, t, p);
+        start_tile(&sums, t, p);
         UNROLL for (int r = 0; r < t.rows; r++)
             sources[r] = p->input + p->sources[row + r];
         for (long outer = 0; outer < p->outer_taps; outer++)
             for (long inner = 0; inner < p->inner_taps; inner++)
-                weights = add_run(sums, t, sources, outer * p->outer_step + inner * p->inner_step, weights, &ahead, p);
-        if (t.fold > 1)
-            finish_folded_tile(sums, t, p->targets + row, p);
+                weights = add_run(&sums, t, sources, outer * p->outer_step + inner * p->inner_step, weights, &ahead, p);
+        if (t.operands != FLOATS)
+            store_byte_tile(sums.integers, t, p->targets + row, p);
+        else if (t.fold > 1)
+            finish_folded_tile(sums.floats, t, p->targets + row, p);
         else
-            store_tile(sums, t, p->targets + row, p);
+            store_tile(sums.floats, t, p->targets + row, p);
     }
     p->ahead = ahead;
 }
@@ -143,19 +181,24 @@ INLINE void multiply_tiles(const struct tile t, struct product *p, long first_ro
 #define EACH_HEIGHT(DO, ...) \
     DO(1, __VA_ARGS__) DO(2, __VA_ARGS__) DO(3, __VA_ARGS__) DO(4, __VA_ARGS__) \
     DO(5, __VA_ARGS__) DO(6, __VA_ARGS__) DO(7, __VA_ARGS__) DO(8, __VA_ARGS__)
+#define EACH_WIDTH(DO, operands) \
+    EACH_HEIGHT(DO, 1, 1, operands) EACH_HEIGHT(DO, 2, 1, operands) \
+    EACH_HEIGHT(DO, 3, 1, operands) EACH_HEIGHT(DO, 4, 1, operands)
 #define EACH_TILE(DO) \
-    EACH_HEIGHT(DO, 1, 1) EACH_HEIGHT(DO, 2, 1) EACH_HEIGHT(DO, 3, 1) EACH_HEIGHT(DO, 4, 1) \
-    EACH_HEIGHT(DO, 1, 2) EACH_HEIGHT(DO, 3, 2) EACH_HEIGHT(DO, 1, 4) EACH_HEIGHT(DO, 3, 4)
-#define DEFINE_TILE(rows, vectors, fold) \
-    static void tiles_##rows##x##vectors##_fold##fold(struct product *p, long first_row, long tiles) { \
-        if (vectors <= PANEL_VECTORS && rows <= TILE_ROWS(vectors)) \
-            multiply_tiles((struct tile){rows, vectors, fold}, p, first_row, tiles); \
+    EACH_WIDTH(DO, FLOATS) EACH_WIDTH(DO, PAIRS) EACH_WIDTH(DO, QUADS) \
+    EACH_HEIGHT(DO, 1, 2, FLOATS) EACH_HEIGHT(DO, 3, 2, FLOATS) EACH_HEIGHT(DO, 1, 4, FLOATS) EACH_HEIGHT(DO, 3, 4, FLOATS)
+#define TILE_NAME(rows, vectors, fold, operands) operands##_##rows##x##vectors##_fold##fold
+#define DEFINE_TILE(rows, vectors, fold, operands) \
+    static void TILE_NAME(rows, vectors, fold, operands)(struct product *p, long first_row, long tiles) { \
+        if (vectors <= PANEL_VECTORS && rows <= TILE_ROWS(vectors) && (operands != QUADS || HAS_QUADS)) \
+            multiply_tiles((struct tile){rows, vectors, fold, operands}, p, first_row, tiles); \
     }
-#define LIST_TILE(rows, vectors, fold) [fold][vectors][rows] = tiles_##rows##x##vectors##_fold##fold,
+#define LIST_TILE(rows, vectors, fold, operands) \
+    [operands / 2][fold / 2][vectors][rows] = TILE_NAME(rows, vectors, fold, operands),
 
 typedef void tile_function(struct product *, long first_row, long tiles);
 EACH_TILE(DEFINE_TILE)
-static tile_function *const tile_functions[5][5][MOST_TILE_ROWS + 1] = {EACH_TILE(LIST_TILE)};
+static tile_function *const tile_functions[3][3][5][MOST_TILE_ROWS + 1] = {EACH_TILE(LIST_TILE)};
 
 /* How some rows are cut into tiles: as few as can be, whose heights differ by at most one. */
 struct tiling {
@@ -168,7 +211,7 @@ INLINE struct tiling plan_product(struct product *p, long rows, long floats_ahea
     long vectors = divide_up(p->columns * p->fold, LANES), tiles = divide_up(rows, TILE_ROWS(vectors));
     long steps = tiles * p->outer_taps * p->inner_taps * (p->depth / (p->fold > 1 ? p->fold : SCALARS));
     p->ahead_step = steps ? lesser(2 * LINE_BYTES, divide_up(floats_ahead * sizeof(float), steps)) : 0;
-    return (struct tiling){tile_functions[p->fold][vectors], tiles, rows / tiles, rows % tiles};
+    return (struct tiling){tile_functions[p->operands / 2][p->fold / 2][vectors], tiles, rows / tiles, rows % tiles};
 }
 
 INLINE void multiply(struct product *p, struct tiling tiling) {

@@ -1,6 +1,5 @@
 /* Vector operations that are the same on every instruction set. */
 
-typedef int32_t ivec __attribute__((vector_size(LANES * 4))); /* Also the type of comparisons: 0 or -1. */
 typedef uint32_t uvec __attribute__((vector_size(LANES * 4)));
 typedef int64_t lvec __attribute__((vector_size(LANES * 8)));
 

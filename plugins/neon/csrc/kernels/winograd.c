@@ -48,7 +48,7 @@ static void multiply_positions(struct product p, long patch_stride, long product
             prefetch_outputs(c, tensors, block, position);
         }
         multiply(&p, tiling);
-        p.weights += matrix_size, p.input += patch_stride, p.output += product_stride;
+        p.weights += matrix_size, p.input += patch_stride, p.output = (float *)p.output + product_stride;
     }
 }
 
@@ -69,7 +69,8 @@ static void winograd(const void *parameters, void *const *tensors, long unit, vo
         transform_patch(patches + sources[t], patch_stride, LANES, tensors[1], c, block.places[t]);
     }
     struct product p = {.input = patches, .output = products, .sources = sources, .targets = targets};
-    p.outer_taps = p.inner_taps = 1, p.depth = c->channels, p.weight_stride = c->panel_width, p.fold = c->fold;
+    p.outer_taps = p.inner_taps = 1, p.depth = c->channels;
+    p.weight_stride = c->panel_width, p.fold = c->fold, p.operands = FLOATS;
     vec poison = vec_splat(0);
     for (long done = 0; done < block.filters.count; done += c->panel_width) {
         struct span filters = {block.filters.first + done, lesser(c->panel_width, block.filters.count - done)};

@@ -5,7 +5,7 @@ import numpy as np
 from ferrule.graph import quantised
 from ferrule_neon import parameters
 from ferrule_neon._native import ffi
-from ferrule_neon.packing import PackedConvolution
+from ferrule_neon.packed import PackedConvolution
 from ferrule_neon.sizing import FLOAT_BYTES
 from ferrule_neon.steps import Call
 from ferrule_neon.workloads.base import Bound, planner
@@ -20,8 +20,10 @@ def convolution(packed: PackedConvolution, bound: Bound) -> list[Call]:
     machine, geometry = bound.machine, Geometry.of(packed, bound)
     work = bound.vectors(bound.output.size * (geometry.taps * (1 if packed.depthwise else geometry.depth) + 8))
     if packed.depthwise:
-        pixels = machine.l2_bytes // 8 // (geometry.channels * FLOAT_BYTES)
-        geometry.cut_pixels(pixels, _DEPTHWISE_PIXELS, machine.threads)
+        floats = geometry.channels * (
+            geometry.x["stride"] * geometry.y["stride"] if bound.output_info.quantisation else 1
+        )
+        geometry.cut_pixels(machine.l2_bytes // 8 // (floats * FLOAT_BYTES), _DEPTHWISE_PIXELS, machine.threads)
     else:
         geometry.cut_for_caches(machine)
     if bound.output_info.quantisation:
@@ -52,9 +54,11 @@ def _quantised(packed: PackedConvolution, geometry: Geometry, work: int, bound: 
         "input": parameters.storage(x),
         "output": parameters.storage(output, activation),
         "bias": parameters.element(bias.dtype),
-        "wide": packed.wide_sums,
+        "operands": geometry.operands,
         "multipliers": multipliers,
     }
-    kernel = kernels.quantised_depthwise if packed.depthwise else kernels.quantised_convolution
-    struct = ffi.new("struct quantised_convolution *", fields)
-    return Call(kernel, struct, bound.tensors, geometry.units, 2 * work, geometry.scratch_bytes, tables=[multipliers])
+    narrow = kernels.byte_depthwise if packed.depthwise else kernels.byte_convolution
+    wide = kernels.wide_depthwise if packed.depthwise else kernels.wide_convolution
+    kernel, struct = wide if packed.method == "wide" else narrow, ffi.new("struct quantised_convolution *", fields)
+    scratch = geometry.scratch_bytes + packed.depthwise * geometry.x["block"] * geometry.channels * FLOAT_BYTES
+    return Call(kernel, struct, bound.tensors, geometry.units, 2 * work, scratch, tables=[multipliers])

@@ -1,11 +1,13 @@
 """Arithmetic, activations and conversions."""
 
-import math
+from typing import Any
 
 from ferrule.graph import TensorInfo, layers, quantised
 from ferrule.plugin.regions import broadcast_strides
 from ferrule_neon import parameters
 from ferrule_neon._native import ffi, lib
+from ferrule_neon.packed import QuantisedAddition
+from ferrule_neon.parameters import Fields
 from ferrule_neon.sizing import divide_up
 from ferrule_neon.steps import Call
 from ferrule_neon.workloads.base import Bound, planner
@@ -21,22 +23,36 @@ _OPERATIONS = {
 }
 
 
-@planner
-def arithmetic(layer: layers.Arithmetic, bound: Bound) -> list[Call]:
-    kernels, output = bound.machine.kernels, bound.output_info
+def _broadcasting(kernel: Any, fields: Fields, bound: Bound) -> list[Call]:
     shape, strides = broadcast_strides(bound.output.shape, *(handle.shape for handle in bound.tensors))
     grid, units = parameters.flat_grid(shape, strides, _BLOCK)
-    fields = {"grid": grid, "operation": _OPERATIONS[type(layer)]}
+    struct, work = ffi.new("struct arithmetic *", fields | {"grid": grid}), 4 * bound.vectors(bound.output.size)
+    return [Call(kernel, struct, bound.tensors, units, work)]
+
+
+def _storages(activation: layers.Activation | None, bound: Bound) -> Fields:
+    a, b = map(parameters.storage, bound.input_infos)
+    return {"a": a, "b": b, "output": parameters.storage(bound.output_info, activation)}
+
+
+@planner
+def arithmetic(layer: layers.Arithmetic, bound: Bound) -> list[Call]:
+    kernels, output, fields = bound.machine.kernels, bound.output_info, {"operation": _OPERATIONS[type(layer)]}
     if output.dtype.kind == "f":
-        kernel, fields["epilogue"] = kernels.arithmetic, parameters.epilogue(layer.activation)
-    else:
-        kernel, fields["output"] = kernels.integer_arithmetic, parameters.storage(output, layer.activation)
-    if output.quantisation:
-        a, b = bound.input_infos
-        kernel, fields["a"], fields["b"] = kernels.quantised_multiply, parameters.storage(a), parameters.storage(b)
-        fields["multiplier"] = quantised.for_products(a, b, output, layer.activation).multipliers.item()
-    work = 4 * bound.vectors(math.prod(shape))
-    return [Call(kernel, ffi.new("struct arithmetic *", fields), bound.tensors, units, work)]
+        return _broadcasting(kernels.arithmetic, fields | {"epilogue": parameters.epilogue(layer.activation)}, bound)
+    fields |= _storages(layer.activation, bound)
+    if not output.quantisation:
+        return _broadcasting(kernels.integer_arithmetic, fields, bound)
+    a, b = bound.input_infos
+    factor = quantised.for_products(a, b, output, layer.activation).multipliers.item()
+    return _broadcasting(kernels.quantised_arithmetic, fields | {"a_scale": factor}, bound)
+
+
+@planner
+def quantised_addition(layer: QuantisedAddition, bound: Bound) -> list[Call]:
+    a, b, output = (quantised.scale(info).item() for info in (*bound.input_infos, bound.output_info))
+    fields = {"operation": lib.ADD, "a_scale": a, "b_scale": b, "divisor": output}
+    return _broadcasting(bound.machine.kernels.quantised_arithmetic, fields | _storages(layer.activation, bound), bound)
 
 
 @planner

@@ -8,7 +8,7 @@ from typing import Any
 
 from ferrule_neon import parameters
 from ferrule_neon.machine import Machine
-from ferrule_neon.packing import PackedConvolution
+from ferrule_neon.packed import OPERANDS_IN_A_LANE, PackedConvolution
 from ferrule_neon.parameters import Fields
 from ferrule_neon.sizing import FLOAT_BYTES, LONG_BYTES, divide_up, even_block, round_up, shared_block
 from ferrule_neon.workloads.base import Bound
@@ -33,6 +33,7 @@ class Geometry:
     row_phases: int
     streams: bool
     epilogue: Fields
+    operands: int  # In each 32 bits of the patch and the weights. This one is not in the struct.
 
     @classmethod
     def of(cls, packed: PackedConvolution, bound: Bound) -> Geometry:
@@ -46,11 +47,22 @@ class Geometry:
         y = parameters.axis(layer, 0, size[0], output[0], kernel[0])
         x = parameters.axis(layer, 1, size[1], output[1], kernel[1])
         groups = 1 if packed.depthwise else layer.groups
-        streams = max(bound.inputs[0].nbytes, bound.output.nbytes) > max(
+        streams = packed.method == "floats" and max(bound.inputs[0].nbytes, bound.output.nbytes) > max(
             bound.machine.l2_bytes, 4 * bound.inputs[1].nbytes
         )
         panels = packed.panel_width, packed.fold, filters // groups, packed.row_phases
-        return cls(y, x, images, channels, filters, groups, *panels, streams, packed.epilogue)
+        return cls(
+            y,
+            x,
+            images,
+            channels,
+            filters,
+            groups,
+            *panels,
+            streams,
+            packed.epilogue,
+            OPERANDS_IN_A_LANE[packed.method],
+        )
 
     def fields(self) -> Any:
         return _FIELDS(self)
@@ -65,8 +77,8 @@ class Geometry:
 
     @property
     def depth(self) -> int:
-        """The channels that each filter reads."""
-        return self.channels // self.groups
+        """The channels that each filter reads, in units of 32 bits."""
+        return divide_up(self.channels // self.groups, self.operands)
 
     @property
     def pixel_blocks(self) -> int:
@@ -118,4 +130,4 @@ class Geometry:
             self.filter_block = shared_block(filters, filters, threads, self.panel_width)
 
 
-_FIELDS = operator.attrgetter(*Geometry.__slots__)
+_FIELDS = operator.attrgetter(*Geometry.__slots__[:-1])

@@ -3,7 +3,7 @@
 from ferrule.plugin.regions import broadcast_strides
 from ferrule_neon import parameters
 from ferrule_neon._native import ffi
-from ferrule_neon.packing import PaddedMatMul
+from ferrule_neon.packed import PaddedMatMul
 from ferrule_neon.sizing import LONG_BYTES, even_block
 from ferrule_neon.steps import Call
 from ferrule_neon.workloads.base import Bound, planner

@@ -1,0 +1,49 @@
+"""Chooses how a quantised convolution sums, and gives its weights and bias the types for that."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ferrule.graph import Tensor, layers, quantised
+from ferrule.passes import Rewriter
+from ferrule_neon.machine import Machine
+from ferrule_neon.packed import Method, PackedConvolution
+
+
+class IntegerWeights(NamedTuple):
+    method: Method
+    weights: Tensor
+    bias: Tensor
+
+
+def integer_weights(
+    packed: PackedConvolution, inputs: tuple[Tensor, ...], new: Rewriter, machine: Machine
+) -> IntegerWeights:
+    """The fastest method whose sums are certain to be exact."""
+    x, weights, bias = inputs
+    if weights.value is None or bias.value is None or x.dtype.itemsize > 1 or weights.dtype.itemsize > 1:
+        return IntegerWeights("wide", _centred(weights, new), bias)
+    assert weights.info.quantisation
+    centred = weights.value.astype(np.int16) - weights.info.quantisation.arrays(weights.rank)[1].astype(np.int16)
+    offsets, reach = bias.value.astype(np.int64), 255 * np.abs(centred).sum(axis=(1, 2, 3), dtype=np.int64)
+    # A dead filter has a minute scale, and so a huge bias. If its result cannot vary, its weights do not matter.
+    rule = quantised.for_products(x.info, weights.info, packed.result, packed.convolution.activation)
+    dead = rule.apply(offsets - reach) == rule.apply(offsets + reach)
+    centred[dead], reach[dead] = 0, 0
+    limit = np.where(dead, 2**31, 2**24 if packed.depthwise else 2**31)
+    if not ((-limit <= offsets - reach) & (offsets + reach < limit)).all():
+        return IntegerWeights("wide", new.constant(centred.astype(np.int32)), bias)
+    if packed.depthwise:
+        return IntegerWeights("exact floats", *(new.constant(array.astype(np.float32)) for array in (centred, offsets)))
+    if machine.kernels.has_quads and (centred == centred.astype(np.int8)).all():
+        # The kernel's bytes still include their zero point. Its sums wrap, so the correction may too.
+        zero = quantised.zero_point(x.info) - np.iinfo(x.dtype).min - 128 * machine.kernels.signed_quads
+        offsets -= zero * centred.sum(axis=(1, 2, 3), dtype=np.int64)
+        return IntegerWeights("quads", new.constant(centred.astype(np.int8)), new.constant(offsets.astype(np.int32)))
+    return IntegerWeights("pairs", new.constant(centred), new.constant(offsets.astype(np.int32)))
+
+
+def _centred(weights: Tensor, new: Rewriter) -> Tensor:
+    assert weights.info.quantisation
+    zero_points = new.constant(weights.info.quantisation.arrays(weights.rank)[1].astype(np.int32))
+    return new.add(layers.Subtraction(), new.add(layers.Cast(np.int32), new.reinterpret(weights, None)), zero_points)
