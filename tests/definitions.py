@@ -72,6 +72,7 @@ _FUNCTIONS = {
     "tanh": lambda x, a, b: 1 - 2 / (np.exp(2 * x) + 1),
     "hard_sigmoid": lambda x, a, b: np.maximum(0, np.minimum(1, a * x + b)),
     "hard_swish": lambda x, a, b: x * np.maximum(0, np.minimum(6, x + 3)) / 6,
+    "gelu": lambda x, a, b: x * (1 + np.vectorize(math.erf, [x.dtype])(x / math.sqrt(2))) / 2,
     "swish": lambda x, a, b: x / (1 + np.exp(-x)),
     "abs": lambda x, a, b: np.where(x < 0, -x, x),
     "neg": lambda x, a, b: 0 - x,
@@ -93,6 +94,7 @@ _OPERATIONS = {
     "Subtraction": operator.sub,
     "Division": lambda a, b: a / b if a.dtype.kind == "f" else a // b + ((a % b != 0) & ((a < 0) != (b < 0))),
     "Power": operator.pow,
+    "ParametricRelu": lambda a, b: a * np.where(a < 0, b, np.ones_like(b)),
     "Maximum": lambda a, b: np.where((a > b) | (a != a), a, b),
     "Minimum": lambda a, b: np.where((a < b) | (a != a), a, b),
 }

@@ -50,5 +50,7 @@ def launches(monkeypatch):
 def sources(monkeypatch):
     """The source of each program that is built, or loaded from the cache."""
     seen, build = [], programs.build
-    monkeypatch.setattr(programs, "build", lambda context, source: seen.append(source) or build(context, source))
+    monkeypatch.setattr(
+        programs, "build", lambda context, source, *folder: seen.append(source) or build(context, source, *folder)
+    )
     return seen

@@ -61,7 +61,7 @@ def test_a_device_that_cannot_build_is_passed_over(three_devices, monkeypatch, b
         if device.name in broken:
             raise BackendError("unknown target")
 
-    monkeypatch.setattr(discovery, "Device", lambda device, traits: device)
+    monkeypatch.setattr(discovery, "Device", lambda device, *_: device)
     monkeypatch.setattr(discovery, "copy_kernel", copy_kernel)
     if "Integrated" in broken:
         with pytest.raises(BackendError, match=r"Card .*unknown target.*Install"):

@@ -111,7 +111,7 @@ def rounds_halves_away_from_zero(layer):
 
     def quantize(x):
         steps = (x / np.float32(scale)).astype(np.float64)
-        return np.clip(np.trunc(steps + np.copysign(0.5, steps)) + zero, -128, 127)
+        return np.clip(np.trunc(steps + np.copysign(0.5, steps)) + zero, -128, 127).astype(np.int8)
 
     return ArrayWorkload(quantize)
 

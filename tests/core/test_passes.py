@@ -130,6 +130,16 @@ def test_hard_swish_is_recognised_by_its_constants(case, x, offset, count):
     assert len(kinds_after(simplify, case, y)) == count
 
 
+@pytest.mark.parametrize("order", [(0, 1, 2), (0, 2, 1), (2, 1, 0)])
+@pytest.mark.parametrize(
+    ("scaling", "factor", "count"), [(layers.Division(), 2**0.5, 1), (MULTIPLY, 0.5**0.5, 1), (MULTIPLY, 2**0.5, 5)]
+)
+def test_gelu_is_recognised_by_its_constants(case, x, order, scaling, factor, count):
+    erf = case.add(layers.Activation("erf"), case.add(scaling, x, number(case, factor)))
+    a, b, c = ([x, number(case, 0.5), case.add(ADD, erf, number(case, 1))][index] for index in order)
+    assert len(kinds_after(simplify, case, case.add(MULTIPLY, case.add(MULTIPLY, a, b), c))) == count
+
+
 def real(case, tensor):
     return case.add(layers.Dequantize(), tensor)
 

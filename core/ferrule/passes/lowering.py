@@ -1,6 +1,7 @@
 """The sequence of passes that leaves a backend with the fewest kernels to write."""
 
 from ferrule.graph import Graph, Layer, Tensor, dims, layers
+from ferrule.passes.adjacent_axes import adjacent_axes
 from ferrule.passes.channels_last import channels_last
 from ferrule.passes.fold_affine import fold_affine
 from ferrule.passes.fuse_epilogues import fuse_epilogues
@@ -15,11 +16,12 @@ def lower(graph: Graph) -> Graph:
 
     - float16 appears only in Cast and movement layers;
     - every weighted layer is an NHWC convolution with a bias: a FusedConvolution2d, or a quantised Convolution2d;
-    - global max and average pooling of floats is a Reduce.
+    - global max and average pooling of floats is a Reduce;
+    - a Reduce's axes are adjacent, and a Resize changes at most two adjacent ones.
     """
     graph = channels_last(fold_affine(widen_half(graph)))
     graph = split_transposed(fuse_epilogues(rewrite(graph, _use_general_layers)))
-    return remove_identities(fuse_epilogues(graph))
+    return remove_identities(adjacent_axes(fuse_epilogues(graph)))
 
 
 def _use_general_layers(layer: Layer, new: Rewriter) -> Tensor | None:

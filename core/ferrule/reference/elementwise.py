@@ -25,6 +25,7 @@ _FUNCTIONS: dict[str, Callable[[Array, float, float], Array]] = {
     "softplus": lambda x, alpha, beta: np.logaddexp(x, 0),
     "neg": lambda x, alpha, beta: -x,
     "erf": lambda x, alpha, beta: np.vectorize(math.erf, [x.dtype])(x),
+    "gelu": lambda x, alpha, beta: x / 2 * np.vectorize(math.erfc, [x.dtype])(x * -math.sqrt(0.5)),
 }  # The other functions have numpy's names.
 
 
@@ -64,6 +65,7 @@ _OPERATIONS: dict[type, Callable[[Array, Array], Array]] = {
     layers.Division: _divide,
     layers.Maximum: np.maximum,
     layers.Minimum: np.minimum,
+    layers.ParametricRelu: lambda a, b: np.where(a < 0, a * b, a),
     layers.Power: _power,
 }
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ferrule.graph import Array
 from ferrule.plugin import FunctionStep, HostHandle, Step, TensorHandle
 
 _LEAST_ADOPTED_BYTES = 1 << 17  # Less than this is copied sooner than a driver adopts it.
@@ -39,10 +40,16 @@ class Edge(Step):
     def _open(self) -> None:
         """Move the far side onto the caller's tensor or the host's, if it can be. Nothing may have written it yet."""
         worthwhile = self._family and not self.resident and self._host.nbytes >= _LEAST_ADOPTED_BYTES
-        self._adopted = self.memory.adopt(self._host.array) if worthwhile else self.resident
+        self._adopted = self.memory.adopt(self._lent()) if worthwhile else self.resident
         if self._adopted:
             self._move(self._adopted.block, self._adopted.offset)
         self.kernel = "direct" if self.resident else "import" if self._adopted else "copy"
+
+    def _lent(self) -> Array:
+        """The host's array, read-only if it is an input."""
+        array = self._host.array.view()
+        array.flags.writeable &= not self.inwards
+        return array
 
     def execute(self) -> None:
         if self.inwards:

@@ -90,6 +90,7 @@ _EXPRESSIONS = {
     "exp": "exp(x)",
     "log": "log(x)",
     "erf": "erf(x)",
+    "gelu": "x * 0.5f * erfc(x * -M_SQRT1_2_F)",
     "floor": "floor(x)",
     "ceil": "ceil(x)",
     "round": "rint(x)",

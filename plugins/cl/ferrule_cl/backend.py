@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ferrule.errors import BackendError
 from ferrule.graph import Graph, Layer
-from ferrule.plugin import BackendInfo, SessionOptions, Step, Support, Workload, hookimpl
+from ferrule.plugin import BackendInfo, Option, SessionOptions, Step, Support, Workload, hookimpl
 from ferrule_cl import discovery, workloads
 from ferrule_cl.device import Device
 from ferrule_cl.memory import DeviceMemory
@@ -15,6 +16,11 @@ from ferrule_cl.steps import Launches, LinkedLaunches
 
 GPU_PRIORITY = 100
 MINIMUM_WORK = 50_000_000  # Multiply-adds that one CPU core does in the time of a few dozen launches.
+OPTIONS = (
+    Option("device", str, "", "A device's number, or part of its name. By default FERRULE_CL_DEVICE, or the best."),
+    Option("cache_folder", Path, None, "Where built programs are kept. By default FERRULE_CL_CACHE, or the user's."),
+    Option("tensor_cores", bool, True, "Whether to use tensor cores where the device has them."),
+)
 
 
 @dataclass(frozen=True)
@@ -31,12 +37,21 @@ def ferrule_describe_backend() -> BackendInfo:
         return BackendInfo("cl", api_version=1, available=False, detail=str(error))
     priority = GPU_PRIORITY if device.traits.is_gpu else None
     detail = discovery.title(device.queue.device)
-    return BackendInfo("cl", api_version=1, detail=detail, priority=priority, minimum_work=MINIMUM_WORK)
+    return BackendInfo(
+        "cl",
+        api_version=1,
+        detail=detail,
+        priority=priority,
+        minimum_work=MINIMUM_WORK,
+        options=OPTIONS,
+        capabilities=frozenset({"zero_copy", "sub_tensors", "replaces_handles", "device_timing"}),
+    )
 
 
 @hookimpl
 def ferrule_create_context(options: SessionOptions) -> Context:
-    return Context(discovery.default_device(), options)
+    choice = options.values["device"], options.values["cache_folder"]
+    return Context(discovery.device_for(*choice) if any(choice) else discovery.default_device(), options)
 
 
 @hookimpl
@@ -51,7 +66,7 @@ def ferrule_tensor_handles(context: Context) -> DeviceMemory:
 
 @hookimpl
 def ferrule_rewrite_subgraph(graph: Graph, context: Context) -> Graph:
-    return rewrite_for(context.device, context.options.precision, graph)
+    return rewrite_for(context.device, context.options, graph)
 
 
 @hookimpl

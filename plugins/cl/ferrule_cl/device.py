@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -72,7 +74,8 @@ class Kernel:
 class Device:
     """Sessions and threads share one device. Its queue is in order, which is all the synchronisation they need."""
 
-    def __init__(self, device: cl.Device, traits: Traits) -> None:
+    def __init__(self, device: cl.Device, traits: Traits, cache_folder: Path | None = None) -> None:
+        self._cache_folder = cache_folder
         self.name = device.name.strip()
         self.traits = traits
         self.context = cl.Context([device])
@@ -80,12 +83,18 @@ class Device:
         self._kernels: dict[Hashable, Kernel] = {}
         self._building = threading.Lock()  # Some drivers crash when two threads build at once.
 
+    @cached_property
+    def timing_queue(self) -> cl.CommandQueue:
+        """For profiles. Keeping time would slow the launches of ordinary runs."""
+        return cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+
     def kernel(self, name: str, **macros: str | int) -> Kernel:
         """The kernel `name` of `kernels/<name>.cl`. Macros are the plugin's own words and numbers, never a model's."""
         key = name, frozenset(macros.items())
         with self._building:
             if key not in self._kernels:
-                self._kernels[key] = Kernel(self, name, programs.build(self.context, programs.source_of(name, macros)))
+                program = programs.build(self.context, programs.source_of(name, macros), self._cache_folder)
+                self._kernels[key] = Kernel(self, name, program)
             return self._kernels[key]
 
     def allocate(self, nbytes: int) -> cl.Buffer:

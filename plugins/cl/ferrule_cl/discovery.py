@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from pathlib import Path
 
 import pyopencl as cl
 
@@ -38,27 +39,38 @@ def _preference(device: cl.Device) -> tuple[bool, bool, int]:
     return traits.is_gpu, not traits.shares_host_memory, traits.compute_units
 
 
-def candidates() -> list[cl.Device]:
-    """Discrete GPUs, then integrated ones, then CPUs. FERRULE_CL_DEVICE picks by number, or by part of the name."""
+def candidates(wanted: str = "") -> list[cl.Device]:
+    """Discrete GPUs, then integrated ones, then CPUs. `wanted` picks by number, or by part of the name."""
     devices = sorted(_installed(), key=_preference, reverse=True)
     if not devices:
         raise BackendError(f"no OpenCL device was found. {_HOW_TO_GET_A_DRIVER}")
-    wanted = os.environ.get("FERRULE_CL_DEVICE", "").lower()
+    setting = "device" if wanted else "FERRULE_CL_DEVICE"
+    wanted = (wanted or os.environ.get(setting, "")).lower()
     numbered = {str(number): device for number, device in enumerate(devices)}
     chosen = [numbered[wanted]] if wanted in numbered else [d for d in devices if wanted in title(d).lower()]
     if not chosen:
         listing = "; ".join(f"{number}: {title(device)}" for number, device in numbered.items())
-        raise BackendError(f"FERRULE_CL_DEVICE={wanted} matches no OpenCL device. There are: {listing}")
+        raise BackendError(f"{setting}={wanted} matches no OpenCL device. There are: {listing}")
     return chosen
 
 
 @cache
 def default_device() -> Device:
+    return _first_working("", None)
+
+
+@cache
+def device_for(wanted: str, cache_folder: Path | None) -> Device:
+    """Sessions with the same options share a device, and so its programs and its tensors."""
+    return _first_working(wanted, cache_folder)
+
+
+def _first_working(wanted: str, cache_folder: Path | None) -> Device:
     """The first candidate that can build a kernel. Some drivers list devices that cannot."""
     failures = []
-    for candidate in candidates():
+    for candidate in candidates(wanted):
         try:
-            device = Device(candidate, Traits.of(candidate))
+            device = Device(candidate, Traits.of(candidate), cache_folder)
             copy_kernel(device)
         except (cl.Error, BackendError) as error:
             failures.append(f"{title(candidate)}: {error}")

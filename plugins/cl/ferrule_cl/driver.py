@@ -4,8 +4,11 @@ Through pyopencl, each launch also creates an event and each kernel object sets 
 costs more than the kernels do.
 """
 
+from __future__ import annotations
+
 import ctypes
-from collections.abc import Iterator, Sequence
+import weakref
+from collections.abc import Sequence
 from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p, sizeof
 from typing import NamedTuple, TypeAlias
 
@@ -23,11 +26,26 @@ class LocalMemory(NamedTuple):
     nbytes: int
 
 
-class Address(NamedTuple):
+class Address:
     """Where a tensor starts: a kernel's TENSOR. Sub-buffers would do, but NVIDIA's driver is slow with many."""
 
-    buffer: cl.Buffer | None
-    offset: int = 0
+    def __init__(self, buffer: cl.Buffer | None, offset: int = 0) -> None:
+        self.buffer, self.offset = buffer, offset
+        self.users: list[tuple[weakref.ref[Launch], int]] | None = None  # If it may move: each launch and argument.
+
+    def move(self, buffer: cl.Buffer, offset: int) -> None:
+        self.buffer, self.offset = buffer, offset
+        for reference, index in self.users or ():
+            if launch := reference():
+                launch.set_argument(index, self)
+
+
+class Scratch(Address):
+    """A buffer that passes partial results between the launches of one step."""
+
+    def __init__(self, buffer: cl.Buffer) -> None:
+        super().__init__(buffer)
+        self.nbytes = buffer.size
 
 
 ABSENT = Address(None)
@@ -60,25 +78,39 @@ class Launch:
         self._kernel = c_void_p(_OPENCL.clCreateKernel(c_void_p(program.int_ptr), name.encode(), byref(status)))
         if status.value:
             raise failure(status.value)
-        for index, (size, value) in enumerate(_sizes_and_values(arguments)):
-            if error := _OPENCL.clSetKernelArg(self._kernel, index, c_size_t(size), value):
-                raise failure(error)
-        self.queue, self.name = queue, name
-        self._arguments = arguments  # A kernel object does not keep its buffers.
+        index = 0
+        for argument in arguments:
+            if isinstance(argument, Address) and argument.users is not None:
+                argument.users.append((weakref.ref(self), index))
+            index = self.set_argument(index, argument)
+        self.name, self.scratch = name, [argument for argument in arguments if isinstance(argument, Scratch)]
+        self._alive = queue, arguments  # A kernel object does not keep its buffers.
         grid, group = (c_size_t * 2)(groups[0] * group_size, groups[1]), (c_size_t * 2)(group_size, 1)
         self.call = c_void_p(queue.int_ptr), self._kernel, 2, None, grid, group, 0, None, None
+
+    def set_argument(self, first: int, argument: Argument) -> int:
+        """Returns the index of the next argument, since an address takes two."""
+        for index, (size, value) in enumerate(_sizes_and_values(argument), first):
+            if error := _OPENCL.clSetKernelArg(self._kernel, index, c_size_t(size), value):
+                raise failure(error)
+        return index + 1
+
+    def seconds_on(self, queue: cl.CommandQueue) -> float:
+        """Run on a queue that keeps time, and wait."""
+        handle = c_void_p()
+        if status := self.enqueue(c_void_p(queue.int_ptr), *self.call[1:-1], byref(handle)):
+            raise failure(status)
+        event = cl.Event.from_int_ptr(handle.value or 0, retain=False)
+        event.wait()
+        return float(event.profile.end - event.profile.start) * 1e-9
 
     def __del__(self) -> None:
         if self._kernel:
             self._release(self._kernel)
 
 
-def _sizes_and_values(arguments: Sequence[Argument]) -> Iterator[tuple[int, object]]:
-    for argument in arguments:
-        if isinstance(argument, Address):
-            yield sizeof(c_void_p), byref(c_void_p(None if argument.buffer is None else argument.buffer.int_ptr))
-            yield sizeof(c_uint64), byref(c_uint64(argument.offset))
-        elif isinstance(argument, LocalMemory):
-            yield argument.nbytes, None
-        else:
-            yield len(argument), argument
+def _sizes_and_values(argument: Argument) -> list[tuple[int, object]]:
+    if isinstance(argument, Address):
+        buffer = c_void_p(None if argument.buffer is None else argument.buffer.int_ptr)
+        return [(sizeof(c_void_p), byref(buffer)), (sizeof(c_uint64), byref(c_uint64(argument.offset)))]
+    return [(argument.nbytes, None) if isinstance(argument, LocalMemory) else (len(argument), argument)]

@@ -51,10 +51,10 @@ def cache_key(source: str, options: str, device: cl.Device) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def build(context: cl.Context, source: str) -> Program:
+def build(context: cl.Context, source: str, folder: Path | None = None) -> Program:
     """A built program: from the cache if that has a sound entry, else from source."""
     [device] = context.devices
-    entry = cache_folder() / cache_key(source, OPTIONS, device)
+    entry = (folder or cache_folder()) / cache_key(source, OPTIONS, device)
     if binary := _load(entry):
         with contextlib.suppress(cl.Error, BackendError):
             return _built(Program(context, [device], [binary]), device)

@@ -4,26 +4,25 @@ from functools import partial
 
 from ferrule import passes
 from ferrule.graph import Graph, Layer, Tensor, layers
+from ferrule.plugin import SessionOptions
 from ferrule_cl.device import Device
 from ferrule_cl.tensor_cores import has_tensor_cores
-from ferrule_cl.workloads import elementwise, excitation, packing, products, reduction, resize
+from ferrule_cl.workloads import elementwise, excitation, packing, products
 
 
-def rewrite_for(device: Device, precision: str, graph: Graph) -> Graph:
+def rewrite_for(device: Device, options: SessionOptions, graph: Graph) -> Graph:
     return passes.rewrite(
         passes.lower(graph),
         elementwise.add_quantisation_operands,
-        reduction.gather_axes,
-        resize.split_into_pairs,
         partial(excitation.fuse_excitation, device.traits),
-        partial(_pack_weights, device, precision),
+        partial(_pack_weights, device, options),
     )
 
 
-def _pack_weights(device: Device, precision: str, layer: Layer, new: passes.Rewriter) -> Tensor | None:
+def _pack_weights(device: Device, options: SessionOptions, layer: Layer, new: passes.Rewriter) -> Tensor | None:
     if not isinstance(layer.descriptor, layers.Convolution2d):
         return None
     product = products.PORTABLE
-    if not layer.output.info.quantisation and has_tensor_cores(device):
-        product = products.FAST_TENSOR_CORES if precision == "fast" else products.TENSOR_CORES
+    if not layer.output.info.quantisation and options.values["tensor_cores"] and has_tensor_cores(device):
+        product = products.FAST_TENSOR_CORES if options.precision == "fast" else products.TENSOR_CORES
     return packing.pack_weights(product, layer, new)

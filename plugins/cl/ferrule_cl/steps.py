@@ -4,22 +4,24 @@ from collections.abc import Iterable, Sequence
 
 from ferrule.errors import BackendError
 from ferrule.plugin import Step
+from ferrule_cl.device import Device
 from ferrule_cl.driver import Launch, failure
 
 
 class Launches(Step):
     """One layer's launches."""
 
-    def __init__(self, launches: Iterable[Launch]) -> None:
-        self.launches = list(launches)
+    def __init__(self, device: Device, launches: Iterable[Launch]) -> None:
+        self._device, self.launches = device, list(launches)
+        self.scratch_bytes = sum(part.nbytes for part in {part for launch in self.launches for part in launch.scratch})
         self.kernel = " + ".join(launch.name for launch in self.launches)
 
     def execute(self) -> None:
         LinkedLaunches([self]).execute()
 
-    def measure(self) -> None:
-        self.execute()
-        self.launches[-1].queue.finish()
+    def measure(self) -> float:
+        self._device.queue.finish()
+        return sum(launch.seconds_on(self._device.timing_queue) for launch in self.launches)
 
 
 class LinkedLaunches(Step):

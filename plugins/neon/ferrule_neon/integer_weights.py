@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ferrule.graph import Tensor, layers, quantised
-from ferrule.passes import Rewriter
+from ferrule.graph import Tensor, quantised
+from ferrule.passes import Rewriter, packing
 from ferrule_neon.machine import Machine
 from ferrule_neon.packed import Method, PackedConvolution
 
@@ -22,7 +22,7 @@ def integer_weights(
     """The fastest method whose sums are certain to be exact."""
     x, weights, bias = inputs
     if weights.value is None or bias.value is None or x.dtype.itemsize > 1 or weights.dtype.itemsize > 1:
-        return IntegerWeights("wide", _centred(weights, new), bias)
+        return IntegerWeights("wide", packing.centred(weights, np.int32, new), bias)
     assert weights.info.quantisation
     centred = weights.value.astype(np.int16) - weights.info.quantisation.arrays(weights.rank)[1].astype(np.int16)
     offsets, reach = bias.value.astype(np.int64), 255 * np.abs(centred).sum(axis=(1, 2, 3), dtype=np.int64)
@@ -41,9 +41,3 @@ def integer_weights(
         offsets -= zero * centred.sum(axis=(1, 2, 3), dtype=np.int64)
         return IntegerWeights("quads", new.constant(centred.astype(np.int8)), new.constant(offsets.astype(np.int32)))
     return IntegerWeights("pairs", new.constant(centred), new.constant(offsets.astype(np.int32)))
-
-
-def _centred(weights: Tensor, new: Rewriter) -> Tensor:
-    assert weights.info.quantisation
-    zero_points = new.constant(weights.info.quantisation.arrays(weights.rank)[1].astype(np.int32))
-    return new.add(layers.Subtraction(), new.add(layers.Cast(np.int32), new.reinterpret(weights, None)), zero_points)

@@ -44,6 +44,10 @@ class PackedConvolution(Packed):
     winograd: bool = False
     transformed: bool = False
 
+    @property
+    def kind(self) -> str:
+        return "Convolution2d"
+
     @cached_property
     def kernel(self) -> tuple[int, ...]:
         return dims.fixed(self.weights.shape[1:3])

@@ -10,6 +10,7 @@ import numpy as np
 
 from ferrule.graph import Graph, Layer, Shape, Tensor, dims, layers
 from ferrule.passes import Rewriter, rewrite
+from ferrule.passes.packing import padded
 from ferrule.plugin.winograd import KERNEL_SIDES, tile_count, transformed_weights
 from ferrule_neon.integer_weights import integer_weights
 from ferrule_neon.machine import Machine
@@ -77,12 +78,12 @@ def _pack_floats(packed: PackedConvolution, inputs: tuple[Tensor, ...], new: Rew
 
 def _pack_integers(packed: PackedConvolution, inputs: tuple[Tensor, ...], new: Rewriter, machine: Machine) -> Tensor:
     method, weights, bias = integer_weights(packed, inputs, new, machine)
-    (filters, _, _, depth), operands = dims.fixed(weights.shape), OPERANDS_IN_A_LANE[method]
+    filters, operands = dims.fixed(weights.shape)[0], OPERANDS_IN_A_LANE[method]
     groups, width = 1, packed.panel_width
     if not packed.depthwise:
         groups = packed.convolution.groups
         width = machine.lanes if method == "wide" else _panel_width(filters // groups, machine)
-    panels = _panels(_pad_with_zeros(weights, 3, round_up(depth, operands), new), groups, Panel(width, operands), new)
+    panels = _panels(padded(weights, (1, 1, 1, operands), new), groups, Panel(width, operands), new)
     return new.add(dataclasses.replace(packed, method=method, panel_width=width), inputs[0], panels, bias)
 
 
@@ -126,21 +127,13 @@ def _float_panel(filters: int, depth: int, machine: Machine) -> Panel:
 
 def _panels(weights: Tensor, groups: int, panel: Panel, new: Rewriter) -> Tensor:
     """[filters, ...] weights as [group, panel, ... / fold, width, fold], with zeros to fill each group's last panel."""
-    filters, size = weights.shape[0] // groups, dims.product(weights.shape[1:])
-    panels = dims.ceil_divide(filters, panel.width)
-    grouped = _pad_with_zeros(new.reshape(weights, (groups, filters, size)), 1, panels * panel.width, new)
-    split = new.reshape(grouped, (groups, panels, panel.width, size // panel.fold, panel.fold))
+    grouped = new.reshape(weights, (groups, weights.shape[0] // groups, dims.product(weights.shape[1:])))
+    whole = padded(grouped, (1, panel.width, panel.fold), new)
+    _, filters, size = whole.shape
+    split = new.reshape(whole, (groups, filters // panel.width, panel.width, size // panel.fold, panel.fold))
     return new.transpose(split, (0, 1, 3, 2, 4))
-
-
-def _pad_with_zeros(x: Tensor, axis: int, size: dims.Dim, new: Rewriter) -> Tensor:
-    if size == x.shape[axis]:
-        return x
-    pads = tuple((0, size - present if index == axis else 0) for index, present in enumerate(x.shape))
-    return new.add(layers.Pad(pads), x, new.constant(np.zeros((), x.dtype)))
 
 
 def _pad_right_matrix(layer: Layer, new: Rewriter, lanes: int) -> Tensor:
     a, b = layer.inputs
-    padded = _pad_with_zeros(b, b.rank - 1, dims.ceil_divide(b.shape[-1], lanes) * lanes, new)
-    return new.add(PaddedMatMul(layer.output.info), a, padded)
+    return new.add(PaddedMatMul(layer.output.info), a, padded(b, (*[1] * (b.rank - 1), lanes), new))

@@ -12,12 +12,8 @@ from ferrule_neon.packing import pack_weights
 
 
 def rewrite_subgraph(graph: Graph, machine: Machine) -> Graph:
-    graph = rewrite(
-        lower(rewrite(graph, partial(_pool_channels_last, machine.lanes))),
-        _take_adjacent_axes,
-        _fuse_quantised_addition,
-    )
-    return pack_weights(rewrite(graph, partial(_separate_activation, machine.lanes)), machine)
+    graph = lower(rewrite(graph, partial(_pool_channels_last, machine.lanes)))
+    return pack_weights(rewrite(graph, _fuse_quantised_addition, partial(_separate_activation, machine.lanes)), machine)
 
 
 def _pool_channels_last(lanes: int, layer: Layer, new: Rewriter) -> Tensor | None:
@@ -49,22 +45,3 @@ def _fuse_quantised_addition(layer: Layer, new: Rewriter) -> Tensor | None:
         return None
     stored = [source.inputs[0] for real in addition.inputs if (source := new.producer(real, layers.Dequantize))]
     return new.add(QuantisedAddition(layer.output.info, activation), *stored) if len(stored) == 2 else None
-
-
-def _take_adjacent_axes(layer: Layer, new: Rewriter) -> Tensor | None:
-    """A kernel reduces one run of adjacent axes, and resizes two. Other layers become several."""
-    match layer.descriptor, layer.inputs:
-        case layers.Reduce(reduction, axes), [x]:
-            for first in (axis for axis in axes if axis - 1 not in axes):
-                end = next(axis for axis in range(first, x.rank + 1) if axis not in axes)
-                x = new.add(layers.Reduce(reduction, tuple(range(first, end))), x)
-            return x
-        case layers.Resize(shape=shape, scales=scales) as resize, [x]:
-            while changed := dataclasses.replace(resize, scales=scales).changed_axes(x.shape):
-                pair = changed[-1] - 1, changed[-1]
-                sizes = tuple(shape[axis] if axis in pair else size for axis, size in enumerate(x.shape))
-                now = scales and tuple(scale if axis in pair else 1.0 for axis, scale in enumerate(scales))
-                scales = scales and tuple(1.0 if axis in pair else scale for axis, scale in enumerate(scales))
-                x = new.add(dataclasses.replace(resize, shape=sizes, scales=now), x)
-            return x
-    return None

@@ -6,14 +6,13 @@ import numpy as np
 
 from ferrule.formats.lowering.context import Lowering
 from ferrule.graph import Tensor, layers
-from ferrule.graph.layers import Activation, Addition, Multiplication
+from ferrule.graph.layers import Activation, Multiplication
 
 
 def prelu(node: Lowering, x: Tensor, slope: Tensor) -> Tensor:
     if slope.value is not None and slope.value.size == 1 and x.dtype.kind == "f":
         return node.add(Activation("leaky_relu", slope.value.item()), x)
-    negative = node.add(Multiplication(), node.add(Activation("clip", -math.inf, 0), x), slope)
-    return node.add(Addition(), node.add(Activation("relu"), x), negative)
+    return node.add(layers.ParametricRelu(), x, slope)
 
 
 def power(node: Lowering, x: Tensor, exponent: Tensor) -> Tensor:
@@ -24,11 +23,10 @@ def power(node: Lowering, x: Tensor, exponent: Tensor) -> Tensor:
 
 
 def gelu(node: Lowering, x: Tensor, approximate: bool) -> Tensor:
-    if approximate:
-        cubic = node.plus(x, node.times(node.times(node.times(x, x), x), 0.044715))
-        step = node.apply("tanh", node.times(cubic, math.sqrt(2 / math.pi)))
-    else:
-        step = node.apply("erf", node.times(x, math.sqrt(0.5)))
+    if not approximate:
+        return node.apply("gelu", x)
+    cubic = node.plus(x, node.times(node.times(node.times(x, x), x), 0.044715))
+    step = node.apply("tanh", node.times(cubic, math.sqrt(2 / math.pi)))
     return node.times(node.times(x, 0.5), node.plus(step, 1))
 
 

@@ -16,7 +16,7 @@ from ferrule.graph.tensor import Quantisation, TensorInfo
 
 Function: TypeAlias = Literal[
     "relu", "clip", "leaky_relu", "elu", "sigmoid", "tanh", "hard_sigmoid", "hard_swish", "swish", "softplus",
-    "abs", "neg", "sqrt", "exp", "log", "erf", "floor", "ceil", "round", "sin", "cos",
+    "gelu", "abs", "neg", "sqrt", "exp", "log", "erf", "floor", "ceil", "round", "sin", "cos",
 ]  # fmt: skip
 UnaryFunction: TypeAlias = Literal[
     "tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "log1p", "expm1"
@@ -125,6 +125,10 @@ class Maximum(Arithmetic):
 
 class Minimum(Arithmetic):
     """The smaller of a and b, or NaN if either is."""
+
+
+class ParametricRelu(Arithmetic):
+    """a, times b where a is negative."""
 
 
 class Power(Arithmetic):

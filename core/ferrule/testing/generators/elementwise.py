@@ -9,9 +9,16 @@ from ferrule.plugin.regions import Ints
 from ferrule.testing.case import ACTIVATIONS, CLAMPS, DTYPES, FLOATS, QUANTISED, Case
 from ferrule.testing.recipes import Outputs, generator
 
-_PLAIN: list[Any] = ["abs", "neg", "sqrt", "exp", "erf"]
+_PLAIN: list[Any] = ["abs", "neg", "sqrt", "exp", "erf", "gelu"]
 FUNCTIONS = [*ACTIVATIONS, *map(layers.Activation, _PLAIN)]
-OPERATIONS = [layers.Addition, layers.Subtraction, layers.Division, layers.Maximum, layers.Minimum]
+OPERATIONS = [
+    layers.Addition,
+    layers.Subtraction,
+    layers.Division,
+    layers.Maximum,
+    layers.Minimum,
+    layers.ParametricRelu,
+]
 BROADCASTS = [
     ((), ()),
     ((2, 17, 5, 7), (2, 17, 5, 7)),

@@ -47,7 +47,7 @@ def non_finite_reduce(case: Case, reduction: Reduction) -> Outputs:
     return [case.add(layers.Reduce(reduction, axes), x) for axes in [(1,), (2, 3)]]
 
 
-@generator(kind=["Multiplication", "Addition", "Subtraction", "Division", "Maximum", "Minimum"])
+@generator(kind=["Multiplication", "Addition", "Subtraction", "Division", "Maximum", "Minimum", "ParametricRelu"])
 def non_finite_arithmetic(case: Case, kind: Any) -> Outputs:
     return case.add(getattr(layers, kind)(), case.given(SPECIAL[:, None]), case.given(SPECIAL))
 

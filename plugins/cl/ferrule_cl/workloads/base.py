@@ -22,7 +22,7 @@ class KernelWorkload(Workload[DeviceHandle], Generic[D]):
         self.device = device
 
     def bind(self, inputs: Sequence[DeviceHandle], outputs: Sequence[DeviceHandle], sizes: Sizes) -> Launches:
-        return Launches(self.launches(self.descriptor.resolve(sizes), inputs, outputs[0]))
+        return Launches(self.device, self.launches(self.descriptor.resolve(sizes), inputs, outputs[0]))
 
     @abstractmethod
     def launches(self, layer: D, inputs: Sequence[DeviceHandle], output: DeviceHandle) -> Iterable[Launch]:

@@ -25,6 +25,7 @@ _ARITHMETIC: dict[type, tuple[str, str]] = {
     layers.Division: ("divide(a, b)", "divide_integers(a, b)"),
     layers.Maximum: ("LARGER(a, b)", "LARGER(a, b)"),
     layers.Minimum: ("SMALLER(a, b)", "SMALLER(a, b)"),
+    layers.ParametricRelu: ("a < 0 ? a * b : a", "a < 0 ? (ulong)a * b : a"),
     layers.Power: ("pow(a, b)", "integer_power(a, b)"),
 }
 _INTEGER_ACTIVATIONS = {"abs": "abs(a)", "neg": "0 - (ulong)a"}

@@ -7,14 +7,15 @@ import numpy as np
 
 from ferrule.graph import Descriptor, Layer, Requirements, Tensor, TensorInfo, dims, layers
 from ferrule.passes import Rewriter
+from ferrule.passes.packing import padded
 from ferrule.passes.rewriter import Match, both_ways
 from ferrule_cl import arguments
 from ferrule_cl.arguments import divisor, ints
 from ferrule_cl.device import Device, Traits
-from ferrule_cl.driver import Address, Argument, Launch, LocalMemory
+from ferrule_cl.driver import Argument, Launch, LocalMemory, Scratch
 from ferrule_cl.memory import DeviceHandle
 from ferrule_cl.workloads.base import KernelWorkload, ceil_divide
-from ferrule_cl.workloads.packing import is_pointwise, padded
+from ferrule_cl.workloads.packing import is_pointwise
 from ferrule_cl.workloads.reduction import Reducer
 
 _MOST_REPEATED = 40_000  # Floats of one matrix or image that each work-group may read for itself.
@@ -92,7 +93,7 @@ class Excite(KernelWorkload[Excitation]):
         sums, summing = x.address, ints(pixels, quads, pixels * quads)
         if pixels * channels > _MOST_REPEATED:
             parts = min(self._reducer.useful_parts((batch, pixels, channels)), _MOST_PARTS)
-            sums = Address(self.device.allocate(parts * batch * quads * _QUAD_BYTES))
+            sums = Scratch(self.device.allocate(parts * batch * quads * _QUAD_BYTES))
             summing = ints(parts, batch * quads, quads)
             yield self._reducer.launch(x.address, sums, (batch, pixels, channels), parts)
         group_size = self._kernel.group_size

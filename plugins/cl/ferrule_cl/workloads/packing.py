@@ -12,6 +12,7 @@ import numpy as np
 from ferrule.graph import Descriptor, Layer, Requirements, Sizes, Tensor, TensorInfo, dims, layers, quantised
 from ferrule.graph.layers.image import TO_NHWC
 from ferrule.passes import Rewriter
+from ferrule.passes.packing import centred, padded
 from ferrule_cl.arguments import CLAMPED_LINE, activation
 from ferrule_cl.workloads.base import ceil_divide
 from ferrule_cl.workloads.products import InnerProduct
@@ -33,6 +34,9 @@ class Packed(Descriptor):
 
     def resolve(self, sizes: Sizes) -> Self:
         return replace(self, convolution=self.convolution.resolve(sizes)) if self.convolution.symbols else self
+
+    def work(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> dims.Dim:
+        return self.convolution.work([inputs[0], self.weights], output)
 
     @property
     def kind(self) -> str:
@@ -67,7 +71,10 @@ def pack_weights(product: InnerProduct, layer: Layer, new: Rewriter) -> Tensor:
     if x.info.quantisation:
         rule = quantised.for_products(x.info, weights.info, layer.output.info, convolution.activation)
         extra = [_by_group(new.constant(np.broadcast_to(rule.multipliers, filters)), groups, block, new)]
-        values, bias = _centred(weights, new), new.add(layers.Cast(np.int64), bias)
+        values, bias = (
+            centred(weights, np.int16 if weights.dtype.itemsize == 1 else np.int32, new),
+            new.add(layers.Cast(np.int64), bias),
+        )
     bias = _by_group(bias, groups, block, new)
     matrices = new.reshape(values, (groups, filters // groups, height * width * depth))
     if is_depthwise:
@@ -76,23 +83,6 @@ def pack_weights(product: InnerProduct, layer: Layer, new: Rewriter) -> Tensor:
     packed = PackedConvolution(convolution=convolution, weights=weights.info, output=layer.output.info, product=product)
     packed, x, more = _absorb_producer(packed, x, new)
     return new.add(packed, x, _arranged(matrices, product, new), bias, *extra, *more)
-
-
-def _centred(weights: Tensor, new: Rewriter) -> Tensor:
-    """Quantised weights less their zero points, in twice the bits."""
-    assert weights.info.quantisation
-    dtype = np.dtype(np.int16 if weights.dtype.itemsize == 1 else np.int32)
-    zero_points = weights.info.quantisation.arrays(weights.rank)[1].astype(dtype)
-    return new.add(layers.Subtraction(), new.add(layers.Cast(dtype), weights), new.constant(zero_points))
-
-
-def padded(tensor: Tensor, blocks: Sequence[int], new: Rewriter) -> Tensor:
-    """Zeros fill each axis up to a whole number of its blocks, at least one."""
-    sizes = zip(dims.fixed(tensor.shape), blocks, strict=True)
-    pads = tuple((0, max(ceil_divide(size, block), 1) * block - size) for size, block in sizes)
-    if not any(after for _, after in pads):
-        return tensor
-    return new.add(layers.Pad(pads), tensor, new.constant(np.zeros((), tensor.dtype)))
 
 
 def _by_group(vector: Tensor, groups: int, block: int, new: Rewriter) -> Tensor:

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ferrule.graph import Layer, Tensor, layers
-from ferrule.passes import Rewriter
+from ferrule.graph import Layer, layers
 from ferrule.plugin.regions import around
 from ferrule_cl.arguments import C_TYPES, divisor, extremes, ints
 from ferrule_cl.device import Device, Kernel, power_of_two_above
-from ferrule_cl.driver import Address, Argument, Launch, LocalMemory
+from ferrule_cl.driver import Address, Argument, Launch, LocalMemory, Scratch
 from ferrule_cl.memory import DeviceHandle
 from ferrule_cl.workloads.base import KernelWorkload, ceil_divide
 
@@ -36,21 +35,6 @@ class _Lines(NamedTuple):
         in_group, count = kernel.group_size // sharers, outer * inner
         lines = ints(count, size) + divisor(inner) + ints(sharers, 1 if inner == 1 else in_group)
         return cls(ceil_divide(count, in_group), sharers, (LocalMemory(kernel.group_size * _WIDEST_SUM), lines))
-
-
-def gather_axes(layer: Layer, new: Rewriter) -> Tensor | None:
-    """Afterwards the axes of a Reduce are adjacent, and there is at least one."""
-    reduce = layer.descriptor
-    if not isinstance(reduce, layers.Reduce):
-        return None
-    [x], axes = layer.inputs, sorted(reduce.axes)
-    if not axes:
-        return x
-    if axes[-1] - axes[0] + 1 == len(axes):
-        return None
-    kept = [axis for axis in range(x.rank) if axis not in axes]
-    last = layers.Reduce(reduce.reduction, tuple(range(len(kept), x.rank)))
-    return new.reshape(new.add(last, new.transpose(x, kept + axes)), layer.output.shape)
 
 
 class Reducer:
@@ -97,7 +81,7 @@ class Reduce(KernelWorkload[layers.Reduce]):
         source, shape = x.address, around(x.shape, min(layer.axes), max(layer.axes))
         count = shape[1] if layer.reduction == "mean" else 1
         if x.dtype.kind == "f" and reducer.share(shape) > _LONGEST_SHARE and (parts := reducer.useful_parts(shape)) > 1:
-            source = Address(self.device.allocate(parts * output.nbytes))
+            source = Scratch(self.device.allocate(parts * output.nbytes))
             yield reducer.launch(x.address, source, shape, parts)
             shape = 1, parts, output.size
         yield reducer.launch(source, output.address, shape, divided_by=count)

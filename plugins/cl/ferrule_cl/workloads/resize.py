@@ -1,13 +1,11 @@
 """Resizing, two adjacent axes at a time."""
 
-import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ferrule.graph import Array, Layer, Tensor, dims, layers
-from ferrule.passes import Rewriter
+from ferrule.graph import Array, Layer, dims, layers
 from ferrule_cl.arguments import C_TYPES, divisor, ints
 from ferrule_cl.device import Device
 from ferrule_cl.driver import Launch
@@ -15,21 +13,6 @@ from ferrule_cl.memory import DeviceHandle
 from ferrule_cl.workloads.base import KernelWorkload, lanes_for
 
 _SAMPLE = np.dtype([("index", np.int32), ("weight", np.float32)])
-
-
-def split_into_pairs(layer: Layer, new: Rewriter) -> Tensor | None:
-    """Afterwards a Resize changes one axis, or two that are adjacent."""
-    resize = layer.descriptor
-    if not isinstance(resize, layers.Resize):
-        return None
-    [x] = layer.inputs
-    changed = resize.changed_axes(x.shape)
-    while changed:
-        pair = [axis for axis in changed if axis <= changed[0] + 1]
-        shape = tuple(resize.shape[axis] if axis in pair else size for axis, size in enumerate(x.shape))
-        scales = resize.scales and tuple(scale if axis in pair else 1.0 for axis, scale in enumerate(resize.scales))
-        x, changed = new.add(dataclasses.replace(resize, shape=shape, scales=scales), x), changed[len(pair) :]
-    return x
 
 
 class Resize(KernelWorkload[layers.Resize]):

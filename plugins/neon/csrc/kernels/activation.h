@@ -44,18 +44,27 @@ INLINE vec vec_tanh(vec x) {
     return vec_with_sign(vec_select(large, 1 - quotient, quotient), x);
 }
 
-/* The Taylor series near zero, and elsewhere formula 7.1.26 of Abramowitz and Stegun, which is within 2e-7. */
+/* 1 - erf(|x|), by formula 7.1.26 of Abramowitz and Stegun, which is within 2e-7. */
+INLINE vec erf_tail(vec x) {
+    const float terms[] = {-1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f};
+    vec t = 1 / vec_scale_add(vec_abs(x), 0.3275911f, vec_splat(1)), sum = vec_splat(1.061405429f);
+    UNROLL for (int i = 0; i < 4; i++)
+        sum = vec_fma(sum, t, vec_splat(terms[i]));
+    return sum * t * vec_exp(-x * x);
+}
+
+/* Near zero, the Taylor series keeps the relative error small. */
 INLINE vec vec_erf(vec x) {
-    const float near_terms[] = {1.f / 216, -1.f / 42, 1.f / 10, -1.f / 3, 1};
-    const float far_terms[] = {1.061405429f, -1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f};
-    vec square = x * x, t = 1 / vec_scale_add(vec_abs(x), 0.3275911f, vec_splat(1));
-    vec near = vec_splat(-1.f / 1320), far = vec_splat(0);
-    UNROLL for (int i = 0; i < 5; i++) {
-        near = vec_fma(near, square, vec_splat(near_terms[i]));
-        far = vec_fma(far, t, vec_splat(far_terms[i]));
-    }
-    far = vec_with_sign(1 - far * t * vec_exp(-square), x);
-    return vec_select(square < 0.25f, near * x * 1.12837917f, far);
+    const float terms[] = {1.f / 216, -1.f / 42, 1.f / 10, -1.f / 3, 1};
+    vec square = x * x, series = vec_splat(-1.f / 1320);
+    UNROLL for (int i = 0; i < 5; i++)
+        series = vec_fma(series, square, vec_splat(terms[i]));
+    return vec_select(square < 0.25f, series * x * 1.12837917f, vec_with_sign(1 - erf_tail(x), x));
+}
+
+INLINE vec vec_gelu(vec x) {
+    vec tail = erf_tail(x * 0.707106781f) * 0.5f;
+    return x * vec_select(x < 0, tail, 1 - tail);
 }
 
 INLINE vec vec_floor(vec x) {
@@ -84,6 +93,7 @@ static __attribute__((noinline)) void activate_in_memory(vec *values, int count,
     case SIGMOID: FOR_EACH_VALUE(vec_logistic(vec_splat(1), x));
     case TANH: FOR_EACH_VALUE(vec_tanh(x));
     case SWISH: FOR_EACH_VALUE(vec_logistic(x, x));
+    case GELU: FOR_EACH_VALUE(vec_gelu(x));
     case ABS: FOR_EACH_VALUE(vec_abs(x));
     case NEG: FOR_EACH_VALUE(-x);
     case SQRT: FOR_EACH_VALUE(vec_sqrt(x));

@@ -47,6 +47,7 @@ static void arithmetic(const void *parameters, void *const *tensors, long unit, 
     case MULTIPLY: operate_on_block(MULTIPLY, p, tensors, unit); break;
     case DIVIDE: operate_on_block(DIVIDE, p, tensors, unit); break;
     case MAXIMUM: operate_on_block(MAXIMUM, p, tensors, unit); break;
+    case PARAMETRIC_RELU: operate_on_block(PARAMETRIC_RELU, p, tensors, unit); break;
     default: operate_on_block(MINIMUM, p, tensors, unit);
     }
 }

@@ -29,6 +29,7 @@ INLINE vec vec_operate(const int operation, vec a, vec b) {
     case DIVIDE: return a / b;
     case MAXIMUM: return vec_max(a, b);
     case MINIMUM: return -vec_max(-a, -b);
+    case PARAMETRIC_RELU: return vec_select(a < 0, a * b, a);
     default: return vec_fma(b, b, a);
     }
 }

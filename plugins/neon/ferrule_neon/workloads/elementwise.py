@@ -20,6 +20,7 @@ _OPERATIONS = {
     layers.Division: lib.DIVIDE,
     layers.Maximum: lib.MAXIMUM,
     layers.Minimum: lib.MINIMUM,
+    layers.ParametricRelu: lib.PARAMETRIC_RELU,
 }
 
 

@@ -13,11 +13,8 @@ _BLOCK_ROWS = 96
 
 @planner
 def mat_mul(layer: PaddedMatMul, bound: Bound) -> list[Call]:
-    kernels, (rows, columns), (depth, padded) = (
-        bound.machine.kernels,
-        bound.output.shape[-2:],
-        bound.inputs[1].shape[-2:],
-    )
+    kernels, (rows, columns) = bound.machine.kernels, bound.output.shape[-2:]
+    depth, padded = bound.inputs[0].shape[-1], bound.inputs[1].shape[-1]
     batch, steps = broadcast_strides(bound.output.shape[:-2], *(handle.shape[:-2] for handle in bound.tensors))
     matrices = (rows * columns, columns, 1), (rows * depth, depth, 0), (depth * padded, 0, 1)
     strides = [

@@ -27,7 +27,7 @@ def _along(kernel: Any, first: int, last: int, bound: Bound, cost: int, reductio
 
 @planner
 def reduce(layer: layers.Reduce, bound: Bound) -> list[Call]:
-    return _along(bound.machine.kernels.reduce, layer.axes[0], layer.axes[-1], bound, 2, layer.reduction)
+    return _along(bound.machine.kernels.reduce, min(layer.axes), max(layer.axes), bound, 2, layer.reduction)
 
 
 @planner
