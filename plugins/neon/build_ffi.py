@@ -1,11 +1,13 @@
 """Declares the extension module to cffi. `csrc/api.h` is its whole interface."""
 
+import re
 from pathlib import Path
 
 from cffi import FFI
 
 ffi = FFI()
-ffi.cdef(Path("csrc/api.h").read_text())
+for header in re.findall(r'#include "(.+)"', Path("csrc/api.h").read_text()):
+    ffi.cdef(Path("csrc", header).read_text())
 ffi.set_source(
     "ferrule_neon._native",
     '#include "api.h"',

@@ -32,57 +32,24 @@ INLINE void copy_lanes(void *to, const void *from, long count, const int lanes, 
 #define ivec_dot_quads(a, b, index, c) (c)
 #endif
 
-#include "kernels/blocks.h"
-#include "kernels/vector.h"
+#include "shared/blocks.h"
+#include "shared/vector.h"
 
-#include "kernels/activation.h"
-#include "kernels/storage.h"
+#include "shared/activation.h"
+#include "shared/storage.h"
 
-#include "kernels/product.h"
+#include "shared/product.h"
 
-#include "kernels/arithmetic.c"
-#include "kernels/convert.c"
-#include "kernels/convolution.c"
-#include "kernels/copy.c"
-#include "kernels/depthwise.c"
-#include "kernels/integer_arithmetic.c"
-#include "kernels/mat_mul.c"
-#include "kernels/pooling.c"
-#include "kernels/quantised_pooling.c"
-#include "kernels/reduce.c"
-#include "kernels/resize.c"
-#include "kernels/softmax.c"
-#include "kernels/wide_convolution.c"
-#include "kernels/winograd.c"
-#include "kernels/winograd_lean.c"
-
-#include "kernels/byte_convolution.c"
+#include "general/all.c"
+#include "floats/all.c"
+#include "quantised/all.c"
 
 const struct kernel_set KERNEL_SET = {
     .name = SET_NAME,
     .lanes = LANES,
     .panel_vectors = PANEL_VECTORS,
     .tile_rows = {0, TILE_ROWS(1), TILE_ROWS(2), TILE_ROWS(3), TILE_ROWS(4)},
-    .lean_tiles = LEAN_TILES,
-    .has_quads = HAS_QUADS,
-    .signed_quads = QUAD_SIGN != 0,
-    .convolution = convolution,
-    .winograd = winograd,
-    .winograd_lean = winograd_lean,
-    .depthwise = depthwise,
-    .mat_mul = mat_mul,
-    .pooling = pooling,
-    .reduce = reduce,
-    .softmax = softmax,
-    .resize = resize,
-    .copy = copy,
-    .convert = convert,
-    .arithmetic = arithmetic,
-    .integer_arithmetic = integer_arithmetic,
-    .byte_convolution = byte_convolution,
-    .byte_depthwise = byte_depthwise,
-    .wide_convolution = wide_convolution,
-    .wide_depthwise = wide_depthwise,
-    .quantised_pooling = quantised_pooling,
-    .quantised_arithmetic = quantised_arithmetic,
+    .general = general_kernels,
+    .floats = float_kernels,
+    .quantised = quantised_kernels,
 };

@@ -69,5 +69,6 @@ class Machine:
 
     @cached_property
     def kernel_names(self) -> dict[Any, str]:
-        members = {name: getattr(self.kernels, name) for name in dir(self.kernels)}
+        families = self.kernels.general, self.kernels.floats, self.kernels.quantised
+        members = {name: getattr(family, name) for family in families for name in dir(family)}
         return {member: name for name, member in members.items() if isinstance(member, ffi.CData)}

@@ -68,10 +68,3 @@ class PaddedMatMul(Packed):
 
     def work(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> Dim:
         return layers.BatchMatMul().work(inputs, output)
-
-
-@dataclass(frozen=True)
-class QuantisedAddition(Packed):
-    """Dequantises two tensors, adds them, clamps the sum and quantises it, in one pass."""
-
-    activation: layers.Activation | None

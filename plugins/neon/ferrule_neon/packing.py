@@ -4,7 +4,6 @@ Packing is written as layers. For constant weights they are folded at once; for 
 """
 
 import dataclasses
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,20 +11,14 @@ from ferrule.graph import Graph, Layer, Shape, Tensor, dims, layers
 from ferrule.passes import Rewriter, rewrite
 from ferrule.passes.packing import padded
 from ferrule.plugin.winograd import KERNEL_SIDES, tile_count, transformed_weights
-from ferrule_neon.integer_weights import integer_weights
 from ferrule_neon.machine import Machine
-from ferrule_neon.packed import OPERANDS_IN_A_LANE, PackedConvolution, PaddedMatMul
+from ferrule_neon.packed import PackedConvolution, PaddedMatMul
+from ferrule_neon.panels import Panel, panel_width, panels
+from ferrule_neon.quantised.weights import pack_integers
 from ferrule_neon.sizing import divide_up, round_up
 
 _FEWEST_WINOGRAD_CHANNELS = 8
 _MOST_TRANSFORMED_WEIGHTS = 256 * 256  # Channels x filters. Larger layers transform their weights in registers.
-
-
-class Panel(NamedTuple):
-    """How many filters are packed side by side, and over how many lanes each is folded (see product.h)."""
-
-    width: int
-    fold: int = 1
 
 
 def pack_weights(graph: Graph, machine: Machine) -> Graph:
@@ -55,13 +48,13 @@ def _pack_convolution(convolution: layers.Convolution2d, layer: Layer, new: Rewr
         panel_width=round_up(filters, machine.lanes),  # Depthwise weights are one panel.
         depthwise=depthwise,
     )
-    return (_pack_integers if result.quantisation else _pack_floats)(packed, layer.inputs, new, machine)
+    return (pack_integers if result.quantisation else _pack_floats)(packed, layer.inputs, new, machine)
 
 
 def _pack_floats(packed: PackedConvolution, inputs: tuple[Tensor, ...], new: Rewriter, machine: Machine) -> Tensor:
     (x, weights, *rest), convolution = inputs, packed.convolution
     if packed.depthwise:
-        return new.add(packed, x, _panels(weights, 1, Panel(packed.panel_width), new), *rest)
+        return new.add(packed, x, panels(weights, 1, Panel(packed.panel_width), new), *rest)
     (filters, *kernel, depth), groups = dims.fixed(weights.shape), convolution.groups
     plain = (convolution.strides, convolution.dilations, groups) == ((1, 1), (1, 1), 1)
     tileable = plain and kernel[0] == kernel[1] in KERNEL_SIDES and depth >= _FEWEST_WINOGRAD_CHANNELS
@@ -70,21 +63,10 @@ def _pack_floats(packed: PackedConvolution, inputs: tuple[Tensor, ...], new: Rew
     lean_only = winograd and depth * filters > _MOST_TRANSFORMED_WEIGHTS  # That kernel takes one vector at a time.
     panel = Panel(machine.lanes) if lean_only else _float_panel(filters // groups, depth, machine)
     if transformed:
-        rest.append(_panels(new.constant(transformed_weights(np.asarray(weights.value))), 1, panel, new))
+        rest.append(panels(new.constant(transformed_weights(np.asarray(weights.value))), 1, panel, new))
     packed = dataclasses.replace(packed, panel_width=panel.width, fold=panel.fold)
     packed = dataclasses.replace(packed, winograd=winograd, transformed=transformed)
-    return new.add(packed, x, _panels(weights, groups, panel, new), *rest)
-
-
-def _pack_integers(packed: PackedConvolution, inputs: tuple[Tensor, ...], new: Rewriter, machine: Machine) -> Tensor:
-    method, weights, bias = integer_weights(packed, inputs, new, machine)
-    filters, operands = dims.fixed(weights.shape)[0], OPERANDS_IN_A_LANE[method]
-    groups, width = 1, packed.panel_width
-    if not packed.depthwise:
-        groups = packed.convolution.groups
-        width = machine.lanes if method == "wide" else _panel_width(filters // groups, machine)
-    panels = _panels(padded(weights, (1, 1, 1, operands), new), groups, Panel(width, operands), new)
-    return new.add(dataclasses.replace(packed, method=method, panel_width=width), inputs[0], panels, bias)
+    return new.add(packed, x, panels(weights, groups, panel, new), *rest)
 
 
 def _repays_transform(weights: Tensor, output: Shape) -> bool:
@@ -108,30 +90,15 @@ def _absorb_interleave(interleave: layers.Interleave, layer: Layer, new: Rewrite
     return new.add(dataclasses.replace(packed, result=layer.output.info, row_phases=down), *source.inputs)
 
 
-def _panel_width(filters: int, machine: Machine) -> int:
-    """The fewest panels, about equally full."""
-    vectors = max(1, divide_up(filters, machine.lanes))
-    return divide_up(vectors, divide_up(vectors, machine.kernels.panel_vectors)) * machine.lanes
-
-
 def _float_panel(filters: int, depth: int, machine: Machine) -> Panel:
     """One folded panel, if that leaves fewer lanes idle."""
     lanes, most = machine.lanes, machine.kernels.panel_vectors
-    best = Panel(_panel_width(filters, machine))
+    best = Panel(panel_width(filters, machine))
     for fold in (2, 4):
         folded = divide_up(filters * fold, lanes)
         if depth % fold == 0 and 0 < folded <= most and folded * lanes // fold < best.width:
             best = Panel(folded * lanes // fold, fold)
     return best
-
-
-def _panels(weights: Tensor, groups: int, panel: Panel, new: Rewriter) -> Tensor:
-    """[filters, ...] weights as [group, panel, ... / fold, width, fold], with zeros to fill each group's last panel."""
-    grouped = new.reshape(weights, (groups, weights.shape[0] // groups, dims.product(weights.shape[1:])))
-    whole = padded(grouped, (1, panel.width, panel.fold), new)
-    _, filters, size = whole.shape
-    split = new.reshape(whole, (groups, filters // panel.width, panel.width, size // panel.fold, panel.fold))
-    return new.transpose(split, (0, 1, 3, 2, 4))
 
 
 def _pad_right_matrix(layer: Layer, new: Rewriter, lanes: int) -> Tensor:

@@ -7,13 +7,14 @@ from ferrule.graph import Graph, Layer, Tensor, dims, layers
 from ferrule.graph.layers.image import TO_NCHW, TO_NHWC
 from ferrule.passes import Rewriter, lower, rewrite
 from ferrule_neon.machine import Machine
-from ferrule_neon.packed import QuantisedAddition
 from ferrule_neon.packing import pack_weights
+from ferrule_neon.quantised.rewrite import fuse_quantised_groups
 
 
 def rewrite_subgraph(graph: Graph, machine: Machine) -> Graph:
     graph = lower(rewrite(graph, partial(_pool_channels_last, machine.lanes)))
-    return pack_weights(rewrite(graph, _fuse_quantised_addition, partial(_separate_activation, machine.lanes)), machine)
+    graph = fuse_quantised_groups(graph)
+    return pack_weights(rewrite(graph, partial(_separate_activation, machine.lanes)), machine)
 
 
 def _pool_channels_last(lanes: int, layer: Layer, new: Rewriter) -> Tensor | None:
@@ -37,11 +38,3 @@ def _separate_activation(lanes: int, layer: Layer, new: Rewriter) -> Tensor | No
     if (fused.scale, fused.shift) != (1, 0) or dims.fixed(layer.inputs[1].shape)[0] > lanes // 2:
         return None
     return new.add(fused.activation, new.add(dataclasses.replace(fused, activation=None), *layer.inputs))
-
-
-def _fuse_quantised_addition(layer: Layer, new: Rewriter) -> Tensor | None:
-    addition = isinstance(layer.descriptor, layers.Quantize) and new.private_producer(layer.inputs[0], layers.Addition)
-    if not addition or ((activation := addition.descriptor.activation) and not activation.bounds):
-        return None
-    stored = [source.inputs[0] for real in addition.inputs if (source := new.producer(real, layers.Dequantize))]
-    return new.add(QuantisedAddition(layer.output.info, activation), *stored) if len(stored) == 2 else None

@@ -1,5 +1,6 @@
 """From layers to kernel calls. Each module here plans the calls for a family of layers."""
 
+from ferrule_neon.planning import KernelWorkload
 from ferrule_neon.workloads import (  # noqa: F401 (they register their planners)
     convolution,
     elementwise,
@@ -9,6 +10,5 @@ from ferrule_neon.workloads import (  # noqa: F401 (they register their planners
     reduction,
     resize,
 )
-from ferrule_neon.workloads.base import KernelWorkload
 
 __all__ = ["KernelWorkload"]

@@ -6,9 +6,9 @@ from ferrule.graph import layers
 from ferrule.plugin.regions import Region, regions
 from ferrule_neon import parameters
 from ferrule_neon._native import ffi
+from ferrule_neon.planning import Bound, planner
 from ferrule_neon.sizing import even_block
 from ferrule_neon.steps import Call
-from ferrule_neon.workloads.base import Bound, planner
 
 _BLOCK_BYTES = 16384
 _TRANSPOSE_SIDE = 64
@@ -41,7 +41,7 @@ def _copy(region: Region, bound: Bound) -> Call:
         grid, units = parameters.flat_grid(shape, strides, elements)
     fields = grid, element, region.target_offset * size, region.source_offset * size
     tensors, work = [bound.output, bound.inputs[region.source]], 4 * bound.vectors(math.prod(shape))
-    return Call(bound.machine.kernels.copy, ffi.new("struct copy *", fields), tensors, units, work)
+    return Call(bound.machine.kernels.general.copy, ffi.new("struct copy *", fields), tensors, units, work)
 
 
 def _transposed_block(rows: int, columns: int, along_source: bool, elements: int, bound: Bound) -> tuple[int, int]:

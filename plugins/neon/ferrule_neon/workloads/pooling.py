@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from ferrule.graph import layers, quantised
+from ferrule.graph import layers
 from ferrule_neon import parameters
 from ferrule_neon._native import ffi, lib
 from ferrule_neon.parameters import Fields
+from ferrule_neon.planning import Bound, planner
+from ferrule_neon.quantised.workloads import pooling_call
 from ferrule_neon.sizing import FLOAT_BYTES, even_block, round_up
 from ferrule_neon.steps import Call
-from ferrule_neon.workloads.base import Bound, planner
 
 _OPERATIONS = {"max": lib.MAXIMUM, "average": lib.ADD, "l2": lib.ADD_SQUARES}
 
@@ -22,7 +23,7 @@ def pooling(layer: layers.Pooling2d, bound: Bound) -> list[Call]:
     y, x = (parameters.axis(layer, axis, size[axis], output_size[axis], kernel[axis]) for axis in (0, 1))
     fields = {"y": y, "x": x, "channels": channels, "operation": _OPERATIONS[layer.mode]}
     work = 2 * bound.vectors(bound.output.size * kernel[0] * kernel[1])
-    plan = _floats if bound.output.dtype.kind == "f" else _integers
+    plan = _floats if bound.output.dtype.kind == "f" else pooling_call
     return [plan(layer, fields, images, work, bound)]
 
 
@@ -36,14 +37,4 @@ def _floats(layer: layers.Pooling2d, fields: Fields, images: int, work: int, bou
     fields |= {"row_factors": factors[0], "column_factors": factors[1], "padded_length": padded, "row_stride": length}
     units, scratch = images * parameters.blocks(y), (y["block"] * length + 3 * machine.lanes) * FLOAT_BYTES
     struct = ffi.new("struct pooling *", fields)
-    return Call(machine.kernels.pooling, struct, bound.tensors, units, work, scratch, tables=factors)
-
-
-def _integers(layer: layers.Pooling2d, fields: Fields, images: int, work: int, bound: Bound) -> Call:
-    y, x, [source], result = fields["y"], fields["x"], bound.input_infos, bound.output_info
-    requantiser = quantised.for_pooling(layer, source, result, (y["input"], x["input"]), (y["output"], x["output"]))
-    multipliers = ffi.from_buffer("float[]", requantiser.multipliers)
-    fields |= {"input": parameters.storage(source), "output": parameters.storage(result), "multipliers": multipliers}
-    fields["fraction_bits"] = quantised.root_fraction_bits(source, y["kernel"] * x["kernel"])
-    struct, kernel = ffi.new("struct quantised_pooling *", fields), bound.machine.kernels.quantised_pooling
-    return Call(kernel, struct, bound.tensors, images * y["output"], work, tables=[multipliers])
+    return Call(machine.kernels.floats.pooling, struct, bound.tensors, units, work, scratch, tables=factors)

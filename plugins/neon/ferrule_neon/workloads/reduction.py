@@ -5,9 +5,9 @@ from typing import Any
 from ferrule.graph import layers
 from ferrule.plugin.regions import around
 from ferrule_neon._native import ffi, lib
+from ferrule_neon.planning import Bound, planner
 from ferrule_neon.sizing import FLOAT_BYTES, divide_up, shared_block
 from ferrule_neon.steps import Call
-from ferrule_neon.workloads.base import Bound, planner
 
 _BLOCK = 512  # Of the inner axis.
 _SHORT_RUN_VECTORS = 4
@@ -27,9 +27,9 @@ def _along(kernel: Any, first: int, last: int, bound: Bound, cost: int, reductio
 
 @planner
 def reduce(layer: layers.Reduce, bound: Bound) -> list[Call]:
-    return _along(bound.machine.kernels.reduce, min(layer.axes), max(layer.axes), bound, 2, layer.reduction)
+    return _along(bound.machine.kernels.floats.reduce, min(layer.axes), max(layer.axes), bound, 2, layer.reduction)
 
 
 @planner
 def softmax(layer: layers.Softmax, bound: Bound) -> list[Call]:
-    return _along(bound.machine.kernels.softmax, layer.axis, layer.axis, bound, 24)
+    return _along(bound.machine.kernels.floats.softmax, layer.axis, layer.axis, bound, 24)

@@ -6,9 +6,9 @@ import numpy as np
 
 from ferrule.graph import layers
 from ferrule_neon._native import ffi
+from ferrule_neon.planning import Bound, planner
 from ferrule_neon.sizing import FLOAT_BYTES
 from ferrule_neon.steps import Call
-from ferrule_neon.workloads.base import Bound, planner
 
 
 @planner
@@ -33,4 +33,4 @@ def resize(layer: layers.Resize, bound: Bound) -> list[Call]:
         source[last] * channels * FLOAT_BYTES,
     )
     parameters = ffi.new("struct resize *", fields)
-    return [Call(bound.machine.kernels.resize, parameters, bound.tensors, units, work, row_bytes, tables=fields)]
+    return [Call(bound.machine.kernels.floats.resize, parameters, bound.tensors, units, work, row_bytes, tables=fields)]

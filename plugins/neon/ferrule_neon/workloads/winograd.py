@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from ferrule.plugin import HostHandle
 from ferrule.plugin.winograd import POSITIONS, tile_count
 from ferrule_neon._native import ffi, lib
+from ferrule_neon.geometry import Geometry
 from ferrule_neon.machine import Machine
 from ferrule_neon.sizing import FLOAT_BYTES, divide_up, even_block, round_up, shared_block
 from ferrule_neon.steps import Call
-from ferrule_neon.workloads.geometry import Geometry
 
 _TRANSFORM_COST = 280  # Of one vector of a tile, in or out.
 _WEIGHT_TRANSFORM_COST = 80  # Of one vector of 3x3 weights, in registers.
@@ -55,13 +55,15 @@ def _pretransformed(geometry: Geometry, tiles: int, weights: HostHandle, machine
         fitting = machine.l2_bytes * 3 // 4 // (tile_floats * FLOAT_BYTES)
         block = even_block(tiles, min(max(fitting, 3 * rows), lib.MOST_BLOCK_TILES))
     cost = max(tiles * POSITIONS * geometry.weight_vectors(lanes), weights.nbytes // _BYTES_PER_OPERATION)
-    return _Choice(cost, machine.kernels.winograd, weights, block, block * tile_floats + 2 * POSITIONS * lanes)
+    return _Choice(cost, machine.kernels.floats.winograd, weights, block, block * tile_floats + 2 * POSITIONS * lanes)
 
 
 def _lean(geometry: Geometry, tiles: int, weights: HostHandle | None, machine: Machine) -> _Choice:
-    group, lanes = machine.kernels.lean_tiles, machine.lanes
+    group, lanes = machine.kernels.floats.lean_tiles, machine.lanes
     tile_floats = POSITIONS * round_up(geometry.channels, lanes)
     fitting = machine.l2_bytes // 3 // (tile_floats * FLOAT_BYTES)
     block = even_block(tiles, min(fitting, lib.MOST_BLOCK_TILES - group), group)
     cost = divide_up(tiles, group) * geometry.weight_vectors(lanes) * (POSITIONS * group + _WEIGHT_TRANSFORM_COST)
-    return _Choice(cost, machine.kernels.winograd_lean, weights, block, block * tile_floats + POSITIONS * group * lanes)
+    return _Choice(
+        cost, machine.kernels.floats.winograd_lean, weights, block, block * tile_floats + POSITIONS * group * lanes
+    )

@@ -10,8 +10,8 @@ from ferrule_neon import parameters
 from ferrule_neon.machine import Machine
 from ferrule_neon.packed import OPERANDS_IN_A_LANE, PackedConvolution
 from ferrule_neon.parameters import Fields
+from ferrule_neon.planning import Bound
 from ferrule_neon.sizing import FLOAT_BYTES, LONG_BYTES, divide_up, even_block, round_up, shared_block
-from ferrule_neon.workloads.base import Bound
 
 _FEWEST_PIXELS = 48  # In a block: enough tiles to repay reading the weights.
 _MOST_PIXELS = 384

@@ -1,0 +1,40 @@
+/* What all kernels share. Sizes and strides count elements unless they say bytes. Images are NHWC. */
+
+/* A kernel computes one unit of a call's work. Units are independent. Each thread has its own scratch. */
+typedef void kernel(const void *parameters, void *const *tensors, long unit, void *scratch);
+
+struct call {
+    kernel *run;
+    const void *parameters;
+    void *tensors[6]; /* The output, then the inputs in the order that the kernel's comment gives. */
+    long units;
+    long grain;     /* How many units a thread takes at once. */
+    int *requested; /* If set, the call runs only when this flag is raised, and lowers it. */
+};
+
+enum element { FLOAT32, FLOAT16, UINT8, INT8, UINT16, INT16, UINT32, INT32, UINT64, INT64 };
+
+/* What 32 bits of a product's operands hold: a float, two int16 or four bytes. */
+enum operands { FLOATS = 1, PAIRS = 2, QUADS = 4 };
+
+/* How a tensor's elements are stored. Integer results are kept from `lowest` to `highest`. */
+struct storage {
+    enum element element;
+    long zero_point, lowest, highest;
+};
+
+/* A window sliding along one axis. A unit of work covers `block` outputs. */
+struct axis {
+    long input, output, kernel, stride, dilation, pad, block;
+};
+
+/* A stack of matrices in three tensors, cut into blocks. The outer axes come innermost first. */
+struct strides {
+    long row, column, outer[8];
+};
+
+struct grid {
+    long rows, columns, row_block, column_block;
+    long outer_rank, outer[8];
+    struct strides strides[3];
+};

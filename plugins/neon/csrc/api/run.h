@@ -1,0 +1,19 @@
+/* Choosing a set of kernels, and running calls. */
+
+/* The kernels, compiled for one instruction set. */
+struct kernel_set {
+    const char *name;
+    long lanes;         /* Floats in a vector. */
+    long panel_vectors; /* The most vectors in a row of a register tile. */
+    long tile_rows[5];  /* The rows of a register tile, by the vectors in each. */
+    struct general_kernels general;
+    struct float_kernels floats;
+    struct quantised_kernels quantised;
+};
+
+/* Lists the sets that this CPU can run, best first, and returns their number: at most 4. */
+int ferrule_kernel_sets(const struct kernel_set **sets);
+
+/* Runs calls from `first` on, and returns the index of the next: `count`, or less when some time has passed.
+ * `scratch` holds `scratch_bytes` for each thread. */
+long ferrule_run(const struct call *calls, long first, long count, int threads, char *scratch, long scratch_bytes);

@@ -1,0 +1,1 @@
+"""Quantised layers: their rewrites, weights and kernel calls."""
