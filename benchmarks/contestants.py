@@ -15,7 +15,7 @@ Run = Callable[[], list[np.ndarray]]
 
 
 def on_ferrule(backend: str, model: Path, feeds: Feeds, threads: int) -> Run:
-    session = ferrule.Session(model, backends=[backend], threads=threads)
+    session = ferrule.Session(model, backends=backend.split("+"), threads=threads)
     return lambda: list(session.run(feeds).values())
 
 
@@ -27,6 +27,30 @@ def on_onnxruntime(model: Path, feeds: Feeds, threads: int) -> Run:
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     return lambda: session.run(None, feeds)
+
+
+def on_litert(model: Path, feeds: Feeds, threads: int) -> Run:
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(model_path=str(model), num_threads=threads)
+    inputs = {detail["index"]: feeds[detail["name"]] for detail in interpreter.get_input_details()}
+    outputs = [detail["index"] for detail in interpreter.get_output_details()]
+    for index, array in inputs.items():
+        interpreter.resize_tensor_input(index, array.shape)
+    interpreter.allocate_tensors()
+
+    def run() -> list[np.ndarray]:
+        for index, array in inputs.items():
+            interpreter.set_tensor(index, array)
+        interpreter.invoke()
+        return [interpreter.get_tensor(index) for index in outputs]
+
+    return run
+
+
+def on_native(model: Path, feeds: Feeds, threads: int) -> Run:
+    """The runtime that the file's format comes from."""
+    return (on_litert if model.suffix == ".tflite" else on_onnxruntime)(model, feeds, threads)
 
 
 def on_openvino(model: Path, feeds: Feeds, threads: int) -> Run:
@@ -41,4 +65,4 @@ def on_openvino(model: Path, feeds: Feeds, threads: int) -> Run:
     return lambda: list(request.infer(feeds, share_inputs=True).to_tuple())
 
 
-PEERS = {"onnxruntime": on_onnxruntime, "openvino": on_openvino}
+PEERS = {"native": on_native, "openvino": on_openvino}

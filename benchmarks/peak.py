@@ -47,7 +47,7 @@ def multiply_adds(model: Path, feeds: dict[str, np.ndarray]) -> int | None:
         for layer in graph.layers
         if type(layer.descriptor).work is not Descriptor.work
     ]
-    branches = any(isinstance(layer.descriptor, layers.If) for layer in graph.layers)
+    branches = any(isinstance(layer.descriptor, layers.If | layers.Loop) for layer in graph.layers)
     if branches or not dims.symbols_in(amounts) <= sizes.values.keys():
         return None
     return sum(sizes.shape(amounts))

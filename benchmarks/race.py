@@ -1,7 +1,8 @@
-"""Races Ferrule against onnxruntime and OpenVINO on the CPU, in one interleaved run, and checks the answers.
+"""Races Ferrule against its peers on the CPU, in one interleaved run, and checks the answers.
 
-A ratio above 1 means that Ferrule is faster. The peak is that of float32 multiply-adds or of memcpy, whichever
-limits the model. Work is counted by the direct algorithm, so a fast one such as Winograd's can exceed 100%.
+The native peer is onnxruntime for ONNX files and LiteRT for TFLite files. A ratio above 1 means that Ferrule is faster.
+The peak is that of float32 multiply-adds or of memcpy, whichever limits the model. Work is counted by the direct
+algorithm, so a fast one such as Winograd's can exceed 100%.
 """
 
 import argparse
@@ -13,14 +14,16 @@ from pathlib import Path
 import ferrule
 import match
 import peak
-from contestants import PEERS, Feeds, Run, on_ferrule, on_onnxruntime
+from contestants import PEERS, Feeds, Run, on_ferrule, on_native
 from fetch import MANIFEST, MODELS, fetch, sample_inputs
 from report import Peak, Result, as_markdown, as_text, table
 from timing import interleaved
 
 NETWORKS = ["resnet18", "mobilenetv2", "ppocr_det", "espcn_x2"]
 OPERATORS = [Path(name).stem for name, entry in MANIFEST.items() if entry["group"] == "operator"]
-GROUPS = {"networks": NETWORKS, "operators": OPERATORS}
+GROUPS = {"networks": NETWORKS, "operators": OPERATORS} | {
+    group: [name for name, entry in MANIFEST.items() if entry["group"] == group] for group in ("float", "quantised")
+}
 
 
 @dataclass(frozen=True)
@@ -43,12 +46,12 @@ def own_entry(model: Path) -> dict:
 def parse_case(text: str, folder: Path) -> Case:
     name, _, sizes = text.partition(":")
     shapes = [[int(size) for size in shape.split("x")] for shape in sizes.split(",") if shape]
-    label = f"{Path(name).stem} {sizes}".strip()
-    if (listed := f"{name.removesuffix('.onnx')}.onnx") in MANIFEST:
+    label = f"{Path(name).name.removesuffix('.onnx')} {sizes}".strip()
+    if listed := next((file for file in (name, f"{name}.onnx", f"{name}.tflite") if file in MANIFEST), None):
         entry = match.with_shapes(MANIFEST[listed], shapes)
         return Case(label, fetch(listed, folder), entry, match.feeds(entry))
     if not Path(name).is_file():
-        raise SystemExit(f"{name} is neither a file nor an ONNX model in models.json")
+        raise SystemExit(f"{name} is neither a file nor a model in models.json")
     entry = match.with_shapes(own_entry(Path(name)), shapes)
     for input_name, spec in entry["inputs"].items():
         if not all(isinstance(size, int) for size in spec["shape"]):
@@ -61,23 +64,33 @@ def check_answers(case: Case, runs: dict[str, Run], wanted: list) -> None:
     for name, run in runs.items():
         distance, tolerance = match.distance(case.entry, run(), wanted), match.tolerance(case.entry)
         if not distance <= tolerance:
-            complaint = f"{case.label}: {name} is {distance:.2g} from onnxruntime, and {tolerance:g} is allowed"
+            complaint = f"{case.label}: {name} is {distance:.2g} from the native runtime, and {tolerance:g} is allowed"
             if name not in PEERS:
                 raise SystemExit(complaint)
             print(complaint, file=sys.stderr)
 
 
+def peers_on(case: Case, peers: list[str], threads: int) -> dict[str, Run]:
+    """Those that can run the model."""
+    runs = {}
+    for peer in peers:
+        try:
+            runs[peer] = PEERS[peer](case.model, case.feeds, threads)
+        except RuntimeError as error:
+            print(f"{case.label}: {peer} fails: {' '.join(str(error).split())[-100:]}", file=sys.stderr)
+    return runs
+
+
 def race(case: Case, backend: str, peers: list[str], threads: int, rounds: int) -> Result:
-    runs = {backend: on_ferrule(backend, case.model, case.feeds, threads)}
-    runs |= {peer: PEERS[peer](case.model, case.feeds, threads) for peer in peers}
-    wanted = on_onnxruntime(case.model, case.feeds, threads)()
+    runs = {backend: on_ferrule(backend, case.model, case.feeds, threads)} | peers_on(case, peers, threads)
+    wanted = on_native(case.model, case.feeds, threads)()
+    check_answers(case, runs, wanted)
     work = peak.multiply_adds(case.model, case.feeds)
     traffic = sum(array.nbytes for array in [*case.feeds.values(), *wanted])
     loops = {"fma": peak.multiplying(work or 0, threads), "memcpy": peak.copying(traffic, threads)}
     seconds = interleaved(runs | loops, rounds)
-    check_answers(case, runs, wanted)
     fma, memcpy = seconds.pop("fma"), seconds.pop("memcpy")
-    if work is None:
+    if work is None or case.entry["group"] == "quantised":
         return Result(case.label, seconds, None)
     if fma > memcpy:
         return Result(case.label, seconds, Peak(fma, f"FMA {work / fma / 1e9:.0f} GMAC/s"))
@@ -89,12 +102,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "models",
         nargs="*",
-        default=list(GROUPS),
+        default=["networks", "operators"],
         metavar="MODEL[:SHAPE,...]",
-        help="'networks', 'operators', a name in models.json or an ONNX file, as in resnet18:8x3x224x224",
+        help=f"one of {list(GROUPS)}, a name in models.json or a model file, as in resnet18:8x3x224x224",
     )
     parser.add_argument("--threads", type=int, nargs="+", default=[1])
-    parser.add_argument("--backend", default="neon")
+    parser.add_argument("--backend", default="neon", help="one, or several as in cl+neon")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--rounds", type=int, default=10, help="blocks of calls for each contestant")
     parser.add_argument("--folder", type=Path, default=MODELS, help="where fetched models are kept")
@@ -106,7 +119,7 @@ def main() -> None:
     options = parse_arguments()
     cases = [parse_case(text, options.folder) for name in options.models for text in GROUPS.get(name, [name])]
     ours = [f"{info.name} ({info.detail})" for info in ferrule.backends() if info.name == options.backend]
-    print(", ".join(ours + [f"{peer} {version(peer)}" for peer in options.peers]))
+    print(", ".join(ours + [f"{peer} {version(peer)}" for peer in ("onnxruntime", "ai-edge-litert", "openvino")]))
     for threads in options.threads:
         rows = table([race(case, options.backend, options.peers, threads, options.rounds) for case in cases])
         print(f"\nThreads: {threads}\n\n{as_markdown(rows) if options.markdown else as_text(rows)}", flush=True)

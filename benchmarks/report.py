@@ -18,15 +18,21 @@ class Result:
 
 
 def table(results: list[Result]) -> list[list[str]]:
-    ours, *peers = results[0].seconds
-    header = ["Model", *(f"{name} ms" for name in (ours, *peers)), *(f"vs {peer}" for peer in peers)]
-    rows = [[*header, "% of peak", "Best peer's %", "Measured peak"]]
-    ratios = [[result.seconds[peer] / result.seconds[ours] for peer in peers] for result in results]
-    for result, speed_ups in zip(results, ratios, strict=True):
-        times = [f"{seconds * 1000:.{3 if seconds < 1e-3 else 2}f}" for seconds in result.seconds.values()]
-        rows.append([result.model, *times, *(f"{ratio:.2f}x" for ratio in speed_ups), *shares(result)])
+    names = list(max((result.seconds for result in results), key=len))
+    rows = [["Model", *(f"{name} ms" for name in names), f"vs {names[1]}", "vs best peer"]]
+    rows[0] += ["% of peak", "Best peer's %", "Measured peak"]
+    ratios = []
+    for result in results:
+        mine, *theirs = result.seconds.values()
+        ratios.append((theirs[0] / mine, min(theirs) / mine))
+        times = [milliseconds(result.seconds[name]) if name in result.seconds else "fails" for name in names]
+        rows.append([result.model, *times, *(f"{ratio:.2f}x" for ratio in ratios[-1]), *shares(result)])
     means = [f"{geometric_mean(column):.2f}x" for column in zip(*ratios, strict=True)]
-    return [*rows, ["Geometric mean", *[""] * (1 + len(peers)), *means, "", "", ""]]
+    return [*rows, ["Geometric mean", *[""] * len(names), *means, "", "", ""]]
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:.{3 if seconds < 1e-3 else 2}f}"
 
 
 def shares(result: Result) -> list[str]:
