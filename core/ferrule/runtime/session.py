@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache, partial
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from ferrule.runtime.compiler import compile_graph
 from ferrule.runtime.exchange import Destinations, ordered_tensors
 from ferrule.runtime.feeds import ordered_arrays, symbol_values
 from ferrule.runtime.futures import AwaitableFuture, submit
-from ferrule.runtime.loading import load
+from ferrule.runtime.origin import read_model
 from ferrule.runtime.profile import Profile, Recorder
 from ferrule.runtime.schedule import Memory
 from ferrule.runtime.selection import open_backends
@@ -45,7 +45,7 @@ class Session:
         debug: Callable[..., None] | None = None,
     ) -> None:
         common = _common_options(threads, precision)
-        declared = model if isinstance(model, Graph) else load(model)
+        declared, self._origin = read_model(model)
         graph = simplify(declared)
         opened = open_backends(backends, graph, common, options or {})
         self._state = State(declared.state) if declared.state else None
@@ -55,6 +55,28 @@ class Session:
         self._memories = {backend.name: backend.memory for backend in opened}
         self._symbol_values = lru_cache(maxsize=256)(partial(symbol_values, self.inputs))
         self._idle: list[Workspace] = []
+        self._arguments = {
+            "backends": backends and list(backends),
+            "threads": threads,
+            "precision": precision,
+            "options": {name: dict(given) for name, given in (options or {}).items()},
+            "debug": debug,
+        }
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """A pickle holds the model itself. Whoever reads it prepares the model again, for their own machine."""
+        return self._origin(), self._arguments, self._state
+
+    def __setstate__(self, saved: tuple[Any, ...]) -> None:
+        model, arguments, state = saved
+        Session.__init__(self, model, **arguments)
+        self._state = state
+
+    def __copy__(self) -> Self:
+        """A Session that shares the prepared model, and carries its own state."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _state=copy.copy(self._state))
+        return twin
 
     def run(
         self, inputs: Mapping[str, Any], outputs: Mapping[str, Any] | None = None, keep: Collection[str] = ()
