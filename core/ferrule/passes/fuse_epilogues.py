@@ -47,27 +47,37 @@ def _is_open(descriptor: layers.Activated) -> bool:
     return not (descriptor.activation or scaled)
 
 
+def _before_reshape(x: Tensor, new: Rewriter) -> Tensor:
+    """Sequences and fully connected layers reach a convolution through reshapes, which need not stop a fusion."""
+    reshape = new.private_producer(x, layers.Reshape)
+    return reshape.inputs[0] if reshape else x
+
+
 def _fuse_activation(activation: layers.Activation, x: Tensor, new: Rewriter) -> Tensor | None:
-    source = new.private_producer(x, layers.Activated)
+    source = new.private_producer(_before_reshape(x, new), layers.Activated)
     if not source or not _is_open(source.descriptor):
         return None
-    return new.add(dataclasses.replace(source.descriptor, activation=activation), *source.inputs, name=source.name)
+    fused = dataclasses.replace(source.descriptor, activation=activation)
+    return new.reshape(new.add(fused, *source.inputs, name=source.name), x.shape)
 
 
 def _fuse_residual(addition: layers.Addition, layer: Layer, new: Rewriter) -> Tensor | None:
     for x, residual in both_ways(layer.inputs):
-        source = new.private_producer(x, layers.FusedConvolution2d)
+        source = new.private_producer(sums := _before_reshape(x, new), layers.FusedConvolution2d)
         if source and _is_open(source.descriptor) and len(source.inputs) == 3 and residual.info == x.info:
             fused = dataclasses.replace(source.descriptor, activation=addition.activation)
-            return new.add(fused, *source.inputs, residual, name=source.name)
+            result = new.add(fused, *source.inputs, new.reshape(residual, sums.shape), name=source.name)
+            return new.reshape(result, x.shape)
     return None
 
 
 def _fuse_affine(layer: Layer, new: Rewriter) -> Tensor | None:
     affine = as_affine(layer)
-    source = affine and affine.factor.size == 1 and new.private_producer(affine.x, layers.FusedConvolution2d)
-    if not affine or not source:
+    if not affine or affine.factor.size != 1:
+        return None
+    source = new.private_producer(_before_reshape(affine.x, new), layers.FusedConvolution2d)
+    if not source:
         return None
     factor, fused = affine.factor.item(), source.descriptor
     fused = dataclasses.replace(fused, scale=fused.scale * factor, shift=fused.shift * factor + affine.offset.item())
-    return new.add(fused, *source.inputs, name=source.name)
+    return new.reshape(new.add(fused, *source.inputs, name=source.name), affine.x.shape)

@@ -1,7 +1,7 @@
 """Drops layers that change nothing, and merges runs of reshapes or of transposes."""
 
 from ferrule.graph import Graph, Layer, Tensor, layers
-from ferrule.passes.rewriter import Rewriter, rewrite
+from ferrule.passes.rewriter import Rewriter, rewrite, scalar
 
 
 def remove_identities(graph: Graph) -> Graph:
@@ -21,6 +21,8 @@ def _remove_identity(layer: Layer, new: Rewriter) -> Tensor | None:
             return x if x.info == layer.output.info else None
         case layers.Slice(starts, shape, steps), [x] if shape == x.shape and set(starts) <= {0} and set(steps) <= {1}:
             return x
+        case layers.Multiplication(activation=None), [x, y] if x.info == layer.output.info and x.dtype.kind == "f":
+            return x if scalar(y) == 1 else None
         case layers.Resize() as resize, [x] if not resize.changed_axes(x.shape):
             return x
     return None

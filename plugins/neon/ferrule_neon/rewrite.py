@@ -5,16 +5,18 @@ from functools import partial
 
 from ferrule.graph import Graph, Layer, Tensor, dims, layers
 from ferrule.graph.layers.image import TO_NCHW, TO_NHWC
-from ferrule.passes import Rewriter, lower, rewrite
+from ferrule.passes import Rewriter, fuse_attention, fuse_normalisation, lower, rewrite
+from ferrule_neon.general_rewrites import rewrite_general
 from ferrule_neon.machine import Machine
 from ferrule_neon.packing import pack_weights
 from ferrule_neon.quantised.rewrite import fuse_quantised_groups
+from ferrule_neon.workloads.attention import absorb_transposes
 
 
 def rewrite_subgraph(graph: Graph, machine: Machine) -> Graph:
-    graph = lower(rewrite(graph, partial(_pool_channels_last, machine.lanes)))
-    graph = fuse_quantised_groups(graph)
-    return pack_weights(rewrite(graph, partial(_separate_activation, machine.lanes)), machine)
+    graph = lower(rewrite(rewrite_general(graph, machine), partial(_pool_channels_last, machine.lanes)))
+    graph = fuse_attention(fuse_normalisation(fuse_quantised_groups(graph)))
+    return pack_weights(rewrite(graph, absorb_transposes, partial(_separate_activation, machine.lanes)), machine)
 
 
 def _pool_channels_last(lanes: int, layer: Layer, new: Rewriter) -> Tensor | None:

@@ -33,7 +33,7 @@ from ferrule.graph.layers.elementwise import (
 )
 from ferrule.graph.layers.image import OnImages, Windowed
 from ferrule.graph.layers.indexing import ArgSort, Gather, GatherND, Iota, NonMaxSuppression, NonZero, ScatterND
-from ferrule.graph.layers.lowered import FusedConvolution2d, Interleave
+from ferrule.graph.layers.lowered import Attention, FusedConvolution2d, Interleave, LayerNormalisation
 from ferrule.graph.layers.movement import (
     Broadcast,
     Concat,
@@ -57,6 +57,7 @@ __all__ = [
     "ArgReduce",
     "ArgSort",
     "Arithmetic",
+    "Attention",
     "BatchMatMul",
     "Binary",
     "Broadcast",
@@ -79,6 +80,7 @@ __all__ = [
     "If",
     "Interleave",
     "Iota",
+    "LayerNormalisation",
     "Loop",
     "Maximum",
     "Minimum",

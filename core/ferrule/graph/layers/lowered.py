@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ferrule.graph.descriptor import Requirements
+from ferrule.graph import dims
+from ferrule.graph.descriptor import Descriptor, Requirements
 from ferrule.graph.dims import Dim, Shape
-from ferrule.graph.layers.convolution import Convolution2d
+from ferrule.graph.layers.convolution import BatchMatMul, Convolution2d
 from ferrule.graph.layers.image import Pair
 from ferrule.graph.layers.movement import Movement
 from ferrule.graph.tensor import TensorInfo
@@ -46,3 +47,44 @@ class Interleave(Movement):
     def output_shape(self, inputs: Sequence[TensorInfo], require: Requirements) -> Shape:
         batch, _, _, channels = inputs[0].shape
         return batch, *self.size, channels * len(inputs) // (self.strides[0] * self.strides[1])
+
+
+@dataclass(frozen=True)
+class LayerNormalisation(Descriptor):
+    """d / sqrt(mean(d * d) + epsilon) along the last axis, where d is x - mean(x) if `centred`, and else x.
+
+    Optional further inputs are a factor, then an offset, for each position along that axis.
+    """
+
+    arity = (1, 3)
+    epsilon: float
+    centred: bool = True
+
+    def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
+        x, *others = inputs
+        require.that(x.dtype.kind == "f" and x.rank > 0, f"it needs rows of floats, not {x}")
+        require.that(all(info == x.with_shape(x.shape[-1:]) for info in others), f"its parameters do not fit {x}")
+        return x
+
+
+@dataclass(frozen=True)
+class Attention(Descriptor):
+    """softmax(queries @ keys * scale + mask) @ values, over the last two axes. The others broadcast.
+
+    The inputs are queries [..., m, d], keys [..., d, n], values [..., n, e] and an optional mask.
+    """
+
+    arity = (3, 4)
+    scale: float
+
+    def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
+        queries, keys, values, *mask = inputs
+        require.that(queries.dtype.kind == "f", f"it needs floats, not {queries}")
+        scores = BatchMatMul().infer([queries, keys], require)
+        masked = scores.with_shape(require.broadcast(scores.shape, *(info.shape for info in mask)))
+        require.equal(masked.shape[-1], scores.shape[-1], "its mask covers {} keys, but there are {}")
+        return BatchMatMul().infer([masked, values], require)
+
+    def work(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> Dim:
+        depth, keys = inputs[1].shape[-2:]
+        return dims.product(output.shape[:-1]) * keys * (depth + output.shape[-1])

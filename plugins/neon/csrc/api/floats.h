@@ -39,6 +39,27 @@ struct reduction {
     float divisor;
 };
 
+struct normalisation {
+    long rows, length, block;
+    int centred;
+    float epsilon;
+};
+
+struct steps {
+    long row, column;
+};
+
+enum { ATTENTION_ROWS = 24 };
+
+/* Both grids have the output's shape. Their tensors are the output, queries and mask; and the keys and values. */
+struct attention {
+    struct grid queries, heads;
+    long depth, keys;
+    struct steps key_steps, value_steps;
+    long mask_step; /* From key to key: 1, or 0 to repeat a value. */
+    float scale;
+};
+
 struct samples {
     long input, output;
     const int *first;
@@ -53,4 +74,5 @@ struct resize {
 struct float_kernels {
     long lean_tiles; /* The tiles that winograd_lean multiplies at once. */
     kernel *convolution, *winograd, *winograd_lean, *depthwise, *mat_mul, *pooling, *reduce, *softmax, *resize;
+    kernel *normalisation, *attention;
 };

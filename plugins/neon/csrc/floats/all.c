@@ -10,6 +10,9 @@
 #include "winograd.c"
 #include "winograd_lean.c"
 
+#include "attention.c"
+#include "normalisation.c"
+
 static const struct float_kernels float_kernels = {
     .lean_tiles = LEAN_TILES,
     .convolution = convolution,
@@ -21,4 +24,6 @@ static const struct float_kernels float_kernels = {
     .reduce = reduce,
     .softmax = softmax,
     .resize = resize,
+    .normalisation = normalisation,
+    .attention = attention,
 };

@@ -1,23 +1,45 @@
 /* Softmax along one axis. */
 
+/* e^x, for x that is not positive. Results below the normal range become zero. */
+INLINE vec vec_decay(vec x) {
+    struct exponential e = split_exponential(vec_at_least(x, vec_splat(-88)), 0);
+    return vec_fma(e.rest, e.ratio, vec_splat(1)) * e.scale;
+}
+
+/* Stores e^(x - largest) for a run, and gives the sum of those in all lanes. */
+INLINE vec exponentiate(float *output, const float *input, long length, vec largest) {
+    vec total = vec_splat(0);
+    long whole = length / LANES * LANES;
+    for (long first = 0; first < whole; first += REDUCE_CHUNK * LANES) {
+        vec chunk = vec_splat(0);
+        _Pragma("GCC unroll 2") for (long i = first; i < lesser(whole, first + REDUCE_CHUNK * LANES); i += LANES) {
+            vec power = vec_decay(vec_load(input + i) - largest);
+            vec_store(output + i, power);
+            chunk += power;
+        }
+        total += chunk;
+    }
+    if (whole < length) {
+        vec power = vec_decay(vec_load_filled(input + whole, length - whole, -INFINITY) - largest);
+        vec_store_part(output + whole, power, length - whole);
+        total += power;
+    }
+    return vec_across(ADD, total);
+}
+
+INLINE void scale_floats(float *values, vec factor, long count) {
+    FOR_EACH_VECTOR(i, lanes, count, vec_store_part(values + i, vec_load_part(values + i, lanes) * factor, lanes));
+}
+
 static void softmax_run(float *output, const float *input, long length) {
-    vec largest = reduce_run(MAXIMUM, input, length);
-    for (long i = 0; i < length; i += LANES) {
-        long lanes = lesser(LANES, length - i);
-        vec_store_part(output + i, vec_exp(vec_load_part(input + i, lanes) - largest), lanes);
-    }
-    vec factor = 1 / reduce_run(ADD, output, length);
-    for (long i = 0; i < length; i += LANES) {
-        long lanes = lesser(LANES, length - i);
-        vec_store_part(output + i, vec_load_part(output + i, lanes) * factor, lanes);
-    }
+    scale_floats(output, 1 / exponentiate(output, input, length, reduce_run(MAXIMUM, input, length)), length);
 }
 
 /* Each lane is a softmax of its own. */
 static void softmax_columns(float *output, const float *input, long length, long step, long lanes) {
     vec largest = reduce_vectors(MAXIMUM, input, length, step, lanes);
     for (long i = 0; i < length * step; i += step)
-        vec_store_part(output + i, vec_exp(vec_load_part(input + i, lanes) - largest), lanes);
+        vec_store_part(output + i, vec_decay(vec_load_part(input + i, lanes) - largest), lanes);
     vec factor = 1 / reduce_vectors(ADD, output, length, step, lanes);
     for (long i = 0; i < length * step; i += step)
         vec_store_part(output + i, vec_load_part(output + i, lanes) * factor, lanes);

@@ -58,18 +58,23 @@ INLINE void vec_transpose(vec rows[LANES]) {
     }
 }
 
+/* Runs the statement for each whole vector of a run, with `lanes` a constant, and then for the rest. */
+#define FOR_EACH_VECTOR(i, lanes, count, ...) \
+    do { \
+        long i = 0; \
+        for (const long lanes = LANES; i + lanes <= (count); i += lanes) \
+            __VA_ARGS__; \
+        for (const long lanes = (count) - i; i < (count); i += lanes) \
+            __VA_ARGS__; \
+    } while (0)
+
 /* Quicker than memcpy on short runs. */
 INLINE void copy_floats(float *to, const float *from, long count) {
-    long i = 0;
-    for (; i + LANES <= count; i += LANES)
-        vec_store(to + i, vec_load(from + i));
-    if (i < count)
-        vec_store_part(to + i, vec_load_part(from + i, count - i), count - i);
+    FOR_EACH_VECTOR(i, lanes, count, vec_store_part(to + i, vec_load_part(from + i, lanes), lanes));
 }
 
 INLINE void fill_floats(float *to, float value, long count) {
-    for (long i = 0; i < count; i += LANES)
-        vec_store_part(to + i, vec_splat(value), lesser(LANES, count - i));
+    FOR_EACH_VECTOR(i, lanes, count, vec_store_part(to + i, vec_splat(value), lanes));
 }
 
 enum { LINE_BYTES = 64 };

@@ -1,4 +1,4 @@
-"""Reductions and softmax."""
+"""Reductions, softmax and layer normalisation."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from ferrule_neon.sizing import FLOAT_BYTES, divide_up, shared_block
 from ferrule_neon.steps import Call
 
 _BLOCK = 512  # Of the inner axis.
+_NORMALISED_BLOCK = 4096  # Elements in a unit of work.
 _SHORT_RUN_VECTORS = 4
 _OPERATIONS = {"sum": lib.ADD, "mean": lib.ADD, "max": lib.MAXIMUM, "min": lib.MINIMUM}
 
@@ -33,3 +34,12 @@ def reduce(layer: layers.Reduce, bound: Bound) -> list[Call]:
 @planner
 def softmax(layer: layers.Softmax, bound: Bound) -> list[Call]:
     return _along(bound.machine.kernels.floats.softmax, layer.axis, layer.axis, bound, 24)
+
+
+@planner
+def normalisation(layer: layers.LayerNormalisation, bound: Bound) -> list[Call]:
+    length, size = bound.output.shape[-1], bound.output.size
+    rows, block = size // length, divide_up(_NORMALISED_BLOCK, length)
+    struct = ffi.new("struct normalisation *", (rows, length, block, layer.centred, layer.epsilon))
+    kernel = bound.machine.kernels.floats.normalisation
+    return [Call(kernel, struct, bound.tensors, divide_up(rows, block), 8 * bound.vectors(size))]
