@@ -1,0 +1,1 @@
+"""The interfaces of other runtimes, on top of Ferrule."""

@@ -1,0 +1,3 @@
+"""Ferrule, under the name of tflite_runtime."""
+
+__version__ = "2.14.0"

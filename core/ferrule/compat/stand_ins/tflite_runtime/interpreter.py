@@ -1,0 +1,3 @@
+"""Ferrule's Interpreter."""
+
+from ferrule.compat.litert import *  # noqa: F403
