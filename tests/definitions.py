@@ -31,7 +31,8 @@ def _evaluate(layer, arrays, sizes):
         result = _quantised(descriptor, arrays, [tensor.info for tensor in layer.inputs], output)
     elif isinstance(descriptor, layers.Dequantize):
         info = layer.inputs[0].info
-        result = (_centred(arrays[0], info).T * info.quantisation.scale).T
+        scales, points = info.quantisation.arrays(info.rank)
+        result = (arrays[0].astype(np.int64) - points).astype(np.float32) * scales
     else:
         result = _activate(getattr(descriptor, "activation", None), compute(descriptor, *arrays))
     return np.asarray(result).astype(output.dtype)
@@ -251,8 +252,8 @@ def _(layer: layers.Cast | layers.Reinterpret, x):
 
 @compute.register
 def _(layer: layers.Quantize, x):
-    steps = np.round(x.astype(np.float32) / np.float32(layer.quantisation.scale)).astype(np.float64)
-    return _saturate(steps + layer.quantisation.zero_point, layer.dtype)
+    scales, points = layer.quantisation.arrays(x.ndim)
+    return _saturate(np.round(x.astype(np.float32) / scales).astype(np.float64) + points, layer.dtype)
 
 
 @compute.register

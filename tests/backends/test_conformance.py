@@ -36,6 +36,10 @@ class TestNeon(Ours):
     __test__ = "neon" in BACKENDS
     backend = "neon"
 
+    def may_refuse(self, recipe):
+        refused = "typed_image_layers", "non_max_suppression"
+        return recipe.generator.__name__ in refused and recipe.arguments["dtype"] == "float64"
+
 
 class TestCl(Ours):
     __test__ = "cl" in BACKENDS

@@ -183,6 +183,8 @@ long ferrule_run(const struct call *calls, long first, long count, int threads, 
         if (call->requested)
             *call->requested = 0;
         run_call((struct job){call, scratch, scratch_bytes, threads});
+        if (call->fault && call->fault->kind)
+            return count + 1 + index;
     }
     return count;
 }

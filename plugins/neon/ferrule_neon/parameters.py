@@ -15,9 +15,8 @@ Fields: TypeAlias = dict[str, Any]
 MOST_RANK = 10
 
 
-def function_code(activation: layers.Activation) -> int | None:
-    """The C name of an activation function, if it has a kernel."""
-    return getattr(lib, "CLIP" if activation.bounds else activation.function.upper(), None)
+def function_code(activation: layers.Activation) -> int:
+    return int(getattr(lib, "CLIP" if activation.bounds else activation.function.upper()))
 
 
 def epilogue(activation: layers.Activation | None, scale: float = 1.0, shift: float = 0.0) -> Fields:

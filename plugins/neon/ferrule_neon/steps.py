@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from ferrule import BackendError
 from ferrule.plugin import HostHandle, Step
 from ferrule_neon._native import ffi, lib
 from ferrule_neon.machine import Machine
@@ -14,6 +15,11 @@ from ferrule_neon.sizing import divide_up, round_up
 
 _LEAST_TASK = 6_000  # Vector operations. Sharing less than this with another thread does not pay.
 _TASKS_PER_THREAD = 16
+_FAULTS = {
+    lib.INDEX_OUT_OF_RANGE: "index {value} is out of bounds for an axis of size {limit}",
+    lib.DIVISION_BY_ZERO: "integer division by zero",
+    lib.WRONG_COUNT: "{value} elements are not zero, instead of {limit}",
+}
 
 
 @dataclass(slots=True)
@@ -28,6 +34,8 @@ class Call:
     scratch_bytes: int = 0
     requested: Any = ffi.NULL
     tables: Sequence[Any] = ()  # What `parameters` point to, kept alive.
+    fault: Any = None  # The `struct fault *` in `parameters`, if they have one.
+    label: str = ""  # Its layer's, which outlives linking.
 
 
 class Calls(Step):
@@ -36,6 +44,17 @@ class Calls(Step):
     def __init__(self, machine: Machine, calls: Sequence[Call]) -> None:
         self.calls = calls
         self._machine = machine
+        self._label = ""
+
+    @property
+    def label(self) -> str:
+        return self._label
+
+    @label.setter
+    def label(self, label: str) -> None:
+        self._label = label
+        for call in self.calls:
+            call.label = call.label or label
 
     def measure(self) -> None:
         self.kernel = "+".join(
@@ -58,6 +77,13 @@ class Calls(Step):
         done, count = 0, len(self.calls)
         while done < count:  # C returns now and then, so that Python sees signals.
             done = lib.ferrule_run(program.array, done, count, threads, scratch, program.scratch_bytes)
+        if done > count:
+            raise self._failure(self.calls[done - count - 1])
+
+    def _failure(self, call: Call) -> BackendError:
+        """Clears the call's fault for the next run, and takes its label, which the core puts in the message."""
+        kind, call.fault.kind, self._label = call.fault.kind, lib.NO_FAULT, call.label
+        return BackendError(_FAULTS[kind].format(value=call.fault.value, limit=call.fault.limit))
 
 
 class _Program:
@@ -71,6 +97,8 @@ class _Program:
             tasks = max(1, min(call.work // _LEAST_TASK, threads * _TASKS_PER_THREAD))
             entry.run, entry.parameters, entry.requested = call.kernel, call.parameters, call.requested
             entry.units, entry.grain = call.units, divide_up(call.units, tasks)
+            if call.fault:
+                entry.fault = call.fault
             for index, handle in enumerate(call.tensors):
                 if handle and handle.external:
                     self.external.setdefault(handle, []).append((entry.tensors, index))

@@ -5,20 +5,33 @@ from functools import singledispatch
 import numpy as np
 
 from ferrule.graph import Descriptor, Layer, layers
-from ferrule_neon.parameters import MOST_RANK, function_code
+from ferrule_neon.general_rewrites import FLOATS, NARROW_INTEGERS
+from ferrule_neon.parameters import MOST_RANK
 
-_FLOATS = (np.float32, np.float16)
-_NARROW_INTEGERS = (np.uint8, np.int8, np.uint16, np.int16)
+_ON_EVERY_TYPE = (
+    layers.Movement,
+    layers.Reinterpret,
+    layers.Elementwise,
+    layers.Reduce,
+    layers.ArgReduce,
+    layers.Cumulative,
+    layers.Fourier,
+    layers.Softmax,
+    layers.BatchMatMul,
+    layers.Gather,
+    layers.GatherND,
+    layers.ScatterND,
+    layers.Iota,
+    layers.NonZero,
+    layers.ArgSort,
+    layers.Random,
+)
 
 
 def refusal(layer: Layer) -> str | None:
-    descriptor = layer.descriptor
-    activation = descriptor.activation if isinstance(descriptor, layers.Activated) else descriptor
-    if isinstance(activation, layers.Activation) and function_code(activation) is None:
-        return f"there is no kernel for the function {activation.function!r}"
-    if layer.outputs[0].rank > MOST_RANK:
+    if any(tensor.rank > MOST_RANK for tensor in (*layer.inputs, *layer.outputs)):
         return f"the kernels take at most {MOST_RANK} dimensions"
-    return _refusal(descriptor, layer)
+    return _refusal(layer.descriptor, layer)
 
 
 def _unless_typed(layer: Layer, *allowed: type) -> str | None:
@@ -28,53 +41,34 @@ def _unless_typed(layer: Layer, *allowed: type) -> str | None:
 
 @singledispatch
 def _refusal(descriptor: Descriptor, layer: Layer) -> str | None:
-    return f"there is no kernel for {layer.kind}"
+    return None if isinstance(descriptor, _ON_EVERY_TYPE) else f"there is no kernel for {layer.kind}"
 
 
 @_refusal.register
-def _movement(descriptor: layers.Movement | layers.Reinterpret, layer: Layer) -> str | None:
-    return None
+def _windows(descriptor: layers.Convolution | layers.Pooling2d, layer: Layer) -> str | None:
+    return _unless_typed(layer, *FLOATS, *NARROW_INTEGERS)
 
 
 @_refusal.register
-def _on_floats(descriptor: layers.Activation | layers.Softmax | layers.BatchMatMul, layer: Layer) -> str | None:
-    return _unless_typed(layer, *_FLOATS)
+def _fully_connected(descriptor: layers.FullyConnected, layer: Layer) -> str | None:
+    return _unless_typed(layer, *FLOATS, np.float64, *NARROW_INTEGERS)
 
 
 @_refusal.register
-def _windows(descriptor: layers.Weighted | layers.Pooling2d, layer: Layer) -> str | None:
-    return _unless_typed(layer, *_FLOATS, *_NARROW_INTEGERS)
-
-
-@_refusal.register
-def _arithmetic(descriptor: layers.Arithmetic, layer: Layer) -> str | None:
-    if isinstance(descriptor, layers.Power):
-        return "there is no kernel for Power"
-    wraps = isinstance(descriptor, layers.Addition | layers.Subtraction | layers.Multiplication)
-    return None if wraps and layer.output.dtype.kind in "iu" else _unless_typed(layer, *_FLOATS)
-
-
-@_refusal.register
-def _cast(descriptor: layers.Cast | layers.Dequantize, layer: Layer) -> str | None:
-    if layer.inputs[0].info.per_channel and isinstance(descriptor, layers.Dequantize):
-        return "only weights may be quantised per channel"
-    if layer.output.dtype not in _FLOATS:
-        return f"there is no kernel that converts to {layer.output.dtype}"
-    return _unless_typed(layer, *_FLOATS, *_NARROW_INTEGERS)
-
-
-@_refusal.register
-def _quantize(descriptor: layers.Quantize, layer: Layer) -> str | None:
-    if layer.output.info.per_channel or layer.output.dtype not in _NARROW_INTEGERS:
-        return "the kernel quantises to 8 or 16 bits, with one scale"
-    return _unless_typed(layer, *_FLOATS)
-
-
-@_refusal.register
-def _reduce(descriptor: layers.Reduce, layer: Layer) -> str | None:
-    return "there is no kernel for products" if descriptor.reduction == "product" else _unless_typed(layer, *_FLOATS)
+def _conversion(descriptor: layers.Cast | layers.Quantize | layers.Dequantize, layer: Layer) -> str | None:
+    for dtype in (layer.inputs[0].dtype, layer.output.dtype):
+        if dtype.type.__module__ != np.__name__:
+            return f"there is no kernel that converts {dtype}"
+    wide = isinstance(descriptor, layers.Quantize) and layer.output.dtype.itemsize > 4
+    return "the kernels quantise to at most 32 bits" if wide else None
 
 
 @_refusal.register
 def _resize(descriptor: layers.Resize, layer: Layer) -> str | None:
-    return _unless_typed(layer, *_FLOATS)
+    return None if descriptor.interpolation == "nearest" else _unless_typed(layer, *FLOATS)
+
+
+@_refusal.register
+def _suppression(descriptor: layers.NonMaxSuppression, layer: Layer) -> str | None:
+    wide = any(tensor.dtype == np.float64 for tensor in layer.inputs)
+    return "there is no NonMaxSuppression kernel for float64" if wide else None

@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from ferrule.graph import Shape, layers
+from ferrule.graph import Quantisation, Shape, layers
 from ferrule.graph.layers.elementwise import Function, Relation
 from ferrule.graph.layers.reduction import Reduction
 from ferrule.testing.case import EVERY_TYPE, FLOATS, INTEGERS, NUMBERS, QUANTISED, SAME, Case
@@ -40,6 +40,12 @@ def typed_arithmetic(case: Case, operation: type[layers.Arithmetic], dtype: str)
     return case.add(operation(), a, b)
 
 
+@generator(dtype=["int8", "int16", "int32", "int64"])
+def typed_division_rounds_towards_zero(case: Case, dtype: str) -> Outputs:
+    a = case.given(np.array([[np.iinfo(dtype).min], [-7], [0], [7], [np.iinfo(dtype).max]], dtype))
+    return case.add(layers.Division(), a, case.given(np.array([-128, -2, -1, 1, 2, 7], dtype)))
+
+
 @generator(dtype=NUMBERS)
 def typed_power(case: Case, dtype: str) -> Outputs:
     return case.add(layers.Power(), case.whole_numbers((3, 19), dtype, 1, 4), case.whole_numbers((19,), dtype, 0, 3))
@@ -67,6 +73,22 @@ def typed_cast(case: Case, dtype: str, other: str) -> Outputs:
     values = np.minimum(np.abs(case.values((3, 37), "float64", 30)), 127)
     pairs = (dtype, other), (other, dtype)
     return [case.add(layers.Cast(target), case.given(values.astype(source))) for source, target in pairs]
+
+
+@generator(dtype=EVERY_TYPE)
+def typed_cast_to_every_type(case: Case, dtype: str) -> Outputs:
+    """Integers come from their whole range, and wrap."""
+    x = case.whole_numbers((37,), dtype, 0, 127) if dtype.startswith("float") else case.variable((37,), dtype)
+    return [case.add(layers.Cast(target), x) for target in EVERY_TYPE if target != dtype]
+
+
+@generator(dtype=[*QUANTISED, "uint16", "int32"], real=[*FLOATS, "float64"])
+def typed_quantisation_per_channel(case: Case, dtype: str, real: str) -> Outputs:
+    shape, axis = [case.open_size(3, 1), 2, 19], case.between(0, 2)
+    shape[axis] = 5
+    quantisation = Quantisation([0.25, 0.01, 0.5, 2**-10, 0.0371], [0, 3, 127, 1, 50], axis)
+    quantised = case.add(layers.Quantize(dtype, quantisation), case.variable(shape, real))
+    return quantised, case.add(layers.Dequantize(real), case.variable(shape, dtype, quantisation))
 
 
 @generator(reduction=get_args(Reduction), dtype=NUMBERS)

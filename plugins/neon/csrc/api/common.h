@@ -3,6 +3,14 @@
 /* A kernel computes one unit of a call's work. Units are independent. Each thread has its own scratch. */
 typedef void kernel(const void *parameters, void *const *tensors, long unit, void *scratch);
 
+/* Where a kernel reports data that it cannot work on. It then leaves that work undone, and the run ends. */
+enum fault_kind { NO_FAULT, INDEX_OUT_OF_RANGE, DIVISION_BY_ZERO, WRONG_COUNT };
+
+struct fault {
+    enum fault_kind kind;
+    long value, limit;
+};
+
 struct call {
     kernel *run;
     const void *parameters;
@@ -10,9 +18,10 @@ struct call {
     long units;
     long grain;     /* How many units a thread takes at once. */
     int *requested; /* If set, the call runs only when this flag is raised, and lowers it. */
+    struct fault *fault; /* The one in `parameters`, if they have one. */
 };
 
-enum element { FLOAT32, FLOAT16, UINT8, INT8, UINT16, INT16, UINT32, INT32, UINT64, INT64 };
+enum element { FLOAT32, FLOAT16, UINT8, INT8, UINT16, INT16, UINT32, INT32, UINT64, INT64, FLOAT64, BOOL };
 
 /* What 32 bits of a product's operands hold: a float, two int16 or four bytes. */
 enum operands { FLOATS = 1, PAIRS = 2, QUADS = 4 };

@@ -15,5 +15,5 @@ struct kernel_set {
 int ferrule_kernel_sets(const struct kernel_set **sets);
 
 /* Runs calls from `first` on, and returns the index of the next: `count`, or less when some time has passed.
- * `scratch` holds `scratch_bytes` for each thread. */
+ * After a call with a fault, it returns `count` + 1 + that call's index. `scratch` holds `scratch_bytes` for each thread. */
 long ferrule_run(const struct call *calls, long first, long count, int threads, char *scratch, long scratch_bytes);

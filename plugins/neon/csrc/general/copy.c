@@ -83,6 +83,15 @@ INLINE void copy_elements(struct matrix_copy m, const int size) {
                 memcpy(m.target + i * m.target_column, m.source + i * m.source_column, size);
 }
 
+static __attribute__((noinline, noclone)) void copy_matrix(struct matrix_copy m, long element_bytes) {
+    switch (element_bytes) {
+    case 1: return copy_elements(m, 1);
+    case 2: return copy_elements(m, 2);
+    case 4: return copy_elements(m, 4);
+    default: return copy_elements(m, 8);
+    }
+}
+
 /* Tensors: output, input. */
 static void copy(const void *parameters, void *const *tensors, long unit, void *scratch) {
     const struct copy *p = parameters;
@@ -95,10 +104,5 @@ static void copy(const void *parameters, void *const *tensors, long unit, void *
     };
     if (to->column == p->element_bytes && from->column == p->element_bytes)
         return copy_runs(m, block.columns * p->element_bytes);
-    switch (p->element_bytes) {
-    case 1: return copy_elements(m, 1);
-    case 2: return copy_elements(m, 2);
-    case 4: return copy_elements(m, 4);
-    default: return copy_elements(m, 8);
-    }
+    copy_matrix(m, p->element_bytes);
 }

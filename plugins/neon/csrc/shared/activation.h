@@ -67,6 +67,62 @@ INLINE vec vec_gelu(vec x) {
     return x * vec_select(x < 0, tail, 1 - tail);
 }
 
+typedef double doubles __attribute__((vector_size(LANES * 8)));
+
+INLINE doubles vec_widen(vec x) { return __builtin_convertvector(x, doubles); }
+INLINE vec vec_narrow(doubles x) { return __builtin_convertvector(x, vec); }
+
+/* |x| = mantissa * 2^exponent, with a mantissa from sqrt(1/2) to sqrt(2). The exponent holds any infinity or NaN. */
+struct logarithm {
+    vec mantissa, exponent;
+};
+
+INLINE struct logarithm split_logarithm(vec x) {
+    const int32_t root_of_half = 0x3f3504f3;
+    vec size = vec_abs(x);
+    ivec tiny = size < 0x1p-126f, bits = (ivec)vec_select(tiny, size * 0x1p24f, size) - root_of_half;
+    vec exponent = vec_select(size < INFINITY, __builtin_convertvector((bits >> 23) - (tiny & 24), vec), size);
+    vec mantissa = (vec)((bits & 0x7fffff) + root_of_half);
+    return (struct logarithm){mantissa, vec_select(size == 0, vec_splat(-INFINITY), exponent)};
+}
+
+/* log(1 + f) is 2 atanh(f / (2 + f)), whose series converges quickly. */
+INLINE vec vec_log(vec x) {
+    const float terms[] = {2.f / 7, 2.f / 5, 2.f / 3};
+    struct logarithm l = split_logarithm(x);
+    vec f = l.mantissa - 1, s = f / (f + 2), square = s * s, series = vec_splat(2.f / 9);
+    UNROLL for (int i = 0; i < 3; i++)
+        series = vec_fma(series, square, vec_splat(terms[i]));
+    vec result = vec_scale_add(l.exponent, 0.693147181f, vec_fma(vec_fma(series, square, -f), s, f));
+    return vec_select(x < 0, vec_splat(NAN), result);
+}
+
+/* The second term makes up for the rounding of 1 + x. */
+INLINE vec vec_log1p(vec x) {
+    vec sum = x + 1, lost = (x - (sum - 1)) / sum;
+    return vec_log(sum) + vec_select(lost == lost, lost, vec_splat(0));
+}
+
+/* The sine of x plus some quarter turns. Angles too large to reduce in double precision go to the C library. */
+static vec vec_sine(vec x, int quarters) {
+    const float rounder = 0x1.8p23f, sines[] = {-1.f / 5040, 1.f / 120, -1.f / 6}, cosines[] = {-1.f / 720, 1.f / 24, -0.5f};
+    doubles angle = vec_widen(x), turns = angle * 0.6366197723675814 + 0x1.8p52 - 0x1.8p52;
+    vec rest = vec_narrow(angle - turns * 0x1.921fb544p0 - turns * 0x1.0b4611a626331p-34), square = rest * rest;
+    vec sine = vec_splat(1.f / 362880), cosine = vec_scale_add(square, -1.f / 3628800, vec_splat(1.f / 40320));
+    UNROLL for (int i = 0; i < 3; i++) {
+        sine = vec_fma(sine, square, vec_splat(sines[i]));
+        cosine = vec_fma(cosine, square, vec_splat(cosines[i]));
+    }
+    uvec quadrant = (uvec)(vec_narrow(turns) + rounder) + quarters;
+    vec result = vec_select((quadrant & 1) == 0, vec_fma(sine * square, rest, rest), vec_fma(cosine, square, vec_splat(1)));
+    result = (vec)((uvec)result ^ (quadrant & 2) << 30);
+    if (!(vec_across(ADD, vec_abs(x))[0] < 1e6f))
+        NO_UNROLL for (int lane = 0; lane < LANES; lane++)
+            if (fabsf(x[lane]) >= 1e6f)
+                result[lane] = quarters ? cosf(x[lane]) : sinf(x[lane]);
+    return result;
+}
+
 INLINE vec vec_floor(vec x) {
     vec nearest = vec_round(x);
     return vec_select(nearest > x, nearest - 1, nearest);
@@ -102,6 +158,10 @@ static __attribute__((noinline)) void activate_in_memory(vec *values, int count,
     case FLOOR: FOR_EACH_VALUE(vec_floor(x));
     case CEIL: FOR_EACH_VALUE(-vec_floor(-x));
     case ROUND: FOR_EACH_VALUE(vec_round(x));
+    case LOG: FOR_EACH_VALUE(vec_log(x));
+    case SIN: FOR_EACH_VALUE(vec_sine(x, 0));
+    case COS: FOR_EACH_VALUE(vec_sine(x, 1));
+    case SOFTPLUS: FOR_EACH_VALUE(vec_at_least(x, vec_splat(0)) + vec_log1p(vec_exp(-vec_abs(x))));
     default: return;
     }
 }

@@ -2,13 +2,17 @@
 
 from ferrule_neon.planning import KernelWorkload
 from ferrule_neon.workloads import (  # noqa: F401 (they register their planners)
+    accumulation,
     convolution,
     elementwise,
+    indexing,
     mat_mul,
     movement,
+    ordering,
     pooling,
     reduction,
     resize,
+    sequences,
 )
 
 __all__ = ["KernelWorkload"]

@@ -21,6 +21,11 @@ def movement(layer: layers.Movement, bound: Bound) -> list[Call]:
     return [_copy(region, bound) for region in regions(layer, shapes, bound.output.shape)]
 
 
+def whole_copy(bound: Bound) -> Call:
+    """From the first input to the output."""
+    return _copy(Region(0, (bound.output.size,), 0, (1,), 0, (1,)), bound)
+
+
 def _copy(region: Region, bound: Bound) -> Call:
     element = size = bound.output.dtype.itemsize
     pairs = zip(region.shape, region.target_strides, region.source_strides, strict=True)
