@@ -154,7 +154,7 @@ class Model:
         self._output_names = [entry.name for entry in self.outputs]
 
     def _refine_outputs(self, session: Session) -> None:
-        sizes = {size for entry in self.inputs for size in entry.shape}
+        sizes = {size for entry in self.inputs for size in entry.shape} - {"?"}  # How unnamed sizes print.
         self.outputs = [metadata.inferred_argument(x, session.outputs[x.name], sizes) for x in self.outputs]
 
     def _session_for(self, ranks: Mapping[str, int]) -> Session:
