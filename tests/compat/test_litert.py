@@ -173,7 +173,10 @@ def test_inner_tensors(lite):
     chain = [op("SIN", [before], [after]) for before, after in zip([X, *steps], steps, strict=False)]
     interpreter = allocated(lite, serialised(Subgraph(chain)), experimental_preserve_all_tensors=True)
     for x in (X, X * 2):
-        yield run(interpreter, x), [interpreter.get_tensor(index) for index in range(10)]
+        interpreter.tensor(0)()[...] = x
+        interpreter.invoke()
+        interpreter.tensor(0)()[...] = 0
+        yield [interpreter.get_tensor(index) for index in range(10)]
 
 
 @agrees

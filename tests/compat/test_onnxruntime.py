@@ -78,6 +78,8 @@ def test_descriptions(ort):
         yield described(session), session.run(None, {"x": X.clip(0).astype(dtype)})
     for shape in ([None, "n"], ["n", "n"], [-1, 3]):
         yield described(opened(ort, single("Neg", shape=shape)))
+    mean = model([node("GlobalAveragePool", ["x"], ["y"])], {"x": X}, shapes={"x": [None, 3, "?", "?"]})
+    yield described(opened(ort, mean))
     named = single("Neg", shape=["a", "b"])
     named.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, ["c", None]))
     yield described(opened(ort, named))
@@ -204,12 +206,13 @@ def test_options(ort):
 def test_threads_and_precision(sessions, monkeypatch):
     options = stand_in.SessionOptions()
     opened(stand_in, None, options)
-    options.intra_op_num_threads = 3
-    opened(stand_in, None, options)
-    monkeypatch.setenv("FERRULE_DROPIN_THREADS", "2")
+    for options.intra_op_num_threads in (1, 1000):
+        opened(stand_in, None, options)
+    monkeypatch.setenv("FERRULE_DROPIN_THREADS", "3")
     monkeypatch.setenv("FERRULE_DROPIN_PRECISION", "fast")
     opened(stand_in, None, options)
-    assert [tuple(given.values()) for given in sessions] == [(None, "exact"), (3, "exact"), (2, "fast")]
+    assert [given["threads"] for given in sessions] == [None, 1, len(os.sched_getaffinity(0)), 3]
+    assert [given["precision"] for given in sessions] == ["exact", "exact", "exact", "fast"]
 
 
 @agrees
@@ -222,7 +225,8 @@ def test_the_optimised_model_and_the_profile_are_written(ort):
         session = opened(ort, None, options)
         yield session.run(None, {"x": X})
         trace = Path(session.end_profiling())
-        yield trace.parent == Path(folder), bool(json.loads(trace.read_text()))
+        nodes = [event["args"] for event in json.loads(trace.read_text()) if event["cat"] == "Node"]
+        yield trace.parent == Path(folder), {(args["provider"], bool(args["op_name"])) for args in nodes}
         again = ort.InferenceSession(f"{folder}/saved.onnx")
         yield again.run(None, {"x": X}), again.end_profiling()
 

@@ -42,7 +42,7 @@ def load_delegate(library: str, options: Mapping[str, Any] | None = None) -> Del
 
 
 class Interpreter:
-    """A TFLite model on Ferrule's backends, for one thread at a time. The experimental options have no effect."""
+    """A TFLite model on Ferrule's backends, for one thread at a time."""
 
     def __init__(
         self,
@@ -69,7 +69,8 @@ class Interpreter:
         except FerruleError as error:
             raise WrongValue(str(error)) from error
         self._signatures = model.file.signatures
-        self._subgraphs = [Subgraph(model, number) for number in range(len(model.file.subgraphs))]
+        numbers = range(len(model.file.subgraphs))
+        self._subgraphs = [Subgraph(model, number, experimental_preserve_all_tensors) for number in numbers]
         self._main = self._subgraphs[0]
 
     def allocate_tensors(self) -> None:

@@ -15,13 +15,14 @@ from ferrule.formats.tflite.file import TensorEntry
 from ferrule.graph import Array
 
 _SESSIONS_KEPT = 4  # More than one is needed only where the model cannot be imported with open sizes.
+_EXPOSED_SINGLY = 4
 
 
 class Subgraph:
     """A size is fixed in the Session until the program changes it. From then on it is open, and resizing is cheap."""
 
-    def __init__(self, model: Model, number: int) -> None:
-        self._model, self._number = model, number
+    def __init__(self, model: Model, number: int, preserving: bool) -> None:
+        self._model, self._number, self._preserving = model, number, preserving
         self.entry = model.file.subgraphs[number]
         self._shapes = {position: self.entry.tensors[position].default_shape for position in self.entry.inputs}
         self._patterns = dict(self._shapes)  # The same, with -1 for each size that has changed.
@@ -95,7 +96,7 @@ class Subgraph:
             variables[name] = results.pop(name)
         for name, result in results.items():
             self._store(int(name), result)
-        self._last_feed = feed
+        self._last_feed = {name: array.copy() for name, array in feed.items()} if self._preserving else feed
 
     def set(self, position: int, value: Any) -> None:
         array = np.array(value, order="C", copy=None if position in self._lent else True)
@@ -177,7 +178,7 @@ class Subgraph:
         made = [p for entry in self.entry.operators for p in entry.outputs if _is_plain(self.entry.tensors[p])]
         if position not in made:
             raise WrongValue(f"Tensor {position}, {self.entry.tensors[position].name!r}, holds no plain numbers")
-        few = len(self._outputs) < len(self.entry.outputs) + _SESSIONS_KEPT
+        few = len(self._outputs) < len(self.entry.outputs) + _EXPOSED_SINGLY
         self._outputs = tuple(dict.fromkeys([*self._outputs, *([position] if few else made)]))
         with _failing():
             self._compiled = self._compiled_for(self._patterns)

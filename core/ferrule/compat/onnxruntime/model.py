@@ -13,13 +13,13 @@ import onnx
 
 from ferrule.compat.onnxruntime import errors, metadata
 from ferrule.compat.onnxruntime.options import RunOptions, SessionOptions
+from ferrule.compat.onnxruntime.trace import write_trace
 from ferrule.compat.settings import open_session
 from ferrule.errors import BackendError, InputError, ModelError, UnsupportedError, suggestion
 from ferrule.formats import onnx as importer
 from ferrule.formats.onnx.protos import element_type
 from ferrule.graph import Array
 from ferrule.runtime.loading import extensions
-from ferrule.runtime.profile import Profile
 from ferrule.runtime.session import Session
 
 _FIRST_OVERRIDABLE_IR = 4  # Older files list every initializer as an input.
@@ -80,9 +80,14 @@ class Model:
         if missing := [name for name in self._required if name not in feed]:
             raise ValueError(f"Required inputs ({missing}) are missing from input feed ({list(feed)}).")
 
-    def end_profiling(self) -> Profile | None:
+    def end_profiling(self) -> str:
+        if not self._profiling:
+            return ""
         feed, self._last_feed, self._profiling = self._last_feed, None, False
-        return None if feed is None else self._session_for({name: x.ndim for name, x in feed.items()}).profile(feed)
+        profile = None
+        if feed is not None:
+            profile = self._session_for({name: x.ndim for name, x in feed.items()}).profile(feed, runs=1)
+        return write_trace(profile, self._options.profile_file_prefix)
 
     def _run_checked(self, feed: Mapping[str, Any], supplied: Mapping[str, Array] | None) -> dict[str, Array]:
         self.require_inputs(feed)

@@ -1,7 +1,6 @@
 """InferenceSession."""
 
 import os
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -119,9 +118,4 @@ class InferenceSession:
 
     def end_profiling(self) -> str:
         """Profile the last run's inputs, and give the path of a Chrome trace, or "" if profiling is off."""
-        profile = self._sess.end_profiling()
-        if profile is None:
-            return ""
-        path = f"{self._sess_options.profile_file_prefix}_{time.strftime('%Y-%m-%d_%H-%M-%S')}.json"
-        profile.save(path)
-        return path
+        return self._sess.end_profiling()
