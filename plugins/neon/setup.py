@@ -20,7 +20,11 @@ COMMON_FLAGS = [
 AVX2_FLAGS = ["-mavx2", "-mfma", "-mf16c"]
 AVX512_FLAGS = [*AVX2_FLAGS, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 NEON_FLAGS = ["-fno-schedule-insns"]  # gcc's early scheduler makes the register tiles spill.
-ARM_SETS = {"neon": NEON_FLAGS, "neon_dot": [*NEON_FLAGS, "-march=armv8.2-a+dotprod"]}
+ARM_SETS = {
+    "neon": NEON_FLAGS,
+    "neon_dot": [*NEON_FLAGS, "-march=armv8.2-a+dotprod"],
+    "neon_i8mm": [*NEON_FLAGS, "-march=armv8.2-a+dotprod+i8mm"],
+}
 X86_SETS = {"avx2": AVX2_FLAGS, "avx512": AVX512_FLAGS, "avx512_vnni": [*AVX512_FLAGS, "-mavx512vnni"]}
 BY_TARGET = {"aarch64": ARM_SETS, "arm64": ARM_SETS, "x86_64": X86_SETS}
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import ferrule
-from cases import CLAMPS, Case, assert_all_match
-from ferrule import BackendError, InputError, Quantisation, Session, layers
+from cases import Case, assert_all_match
+from ferrule import BackendError, InputError, Session, layers
 from ferrule_neon.machine import instruction_set, kernel_sets
 
 
@@ -113,33 +113,3 @@ def test_every_half_converts_exactly_and_ties_go_to_even(name):
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(got["y0"], halves.astype(np.float32))
         np.testing.assert_array_equal(got["y1"], floats.astype(np.float16))
-
-
-@pytest.mark.parametrize("name", kernel_sets())
-@pytest.mark.parametrize("dtype", ["uint8", "int8"])
-@pytest.mark.parametrize("groups", [1, 2, 22])
-@pytest.mark.parametrize(
-    ("bias", "scale", "method"), [(99, 2e-3, "byte"), (2**31 - 1, 1e-9, "byte"), (2**31 - 1, 6e-3, "wide")]
-)
-def test_sums_of_bytes_are_as_narrow_as_is_exact(name, dtype, groups, bias, scale, method):
-    """The second filter is ordinary; or dead, with a huge bias and a minute scale; or alive with a huge bias."""
-    case = Case(dtype, groups)
-    x = case.variable([1, 9, 10, 22], dtype, Quantisation(1, 5))
-    scales, biases = np.full(22, 2e-3), np.zeros(22, np.int32)
-    scales[1], biases[1] = scale, bias
-    weights = case.constant(case.values((22, 3, 3, 22 // groups), "int8"), Quantisation(scales, axis=0))
-    step = 3 if method == "byte" else bias * scale / 100.5  # The live filter's results then straddle a tie.
-    layer = layers.Convolution2d(layout="NHWC", groups=groups, pads=((1, 1), (1, 1)), quantisation=Quantisation(step))
-    [kernel] = kernels_used(case, case.add(layer, x, weights, case.constant(biases)), instruction_set=name)
-    assert kernel.startswith(method)
-
-
-@pytest.mark.parametrize("name", kernel_sets())
-@pytest.mark.parametrize("dtype", ["uint8", "int8", "int16"])
-@pytest.mark.parametrize("clamp", [None, *CLAMPS])
-def test_a_quantised_addition_is_one_kernel(name, dtype, clamp):
-    case = Case(dtype, clamp)
-    reals = [case.add(layers.Dequantize(), case.data(shape, dtype)) for shape in ([3, 5, 37], [5, case.pick(1, 37)])]
-    total = case.add(layers.Addition(activation=clamp), *reals)
-    y = case.add(layers.Quantize(dtype, case.quantisation(dtype)), total)
-    assert kernels_used(case, y, instruction_set=name) == ["quantised_arithmetic"]

@@ -6,14 +6,17 @@
 
 #include "api.h"
 
-extern const struct kernel_set ferrule_neon_dot_kernels, ferrule_neon_kernels, ferrule_plain_kernels;
+extern const struct kernel_set ferrule_neon_i8mm_kernels, ferrule_neon_dot_kernels, ferrule_neon_kernels, ferrule_plain_kernels;
 extern const struct kernel_set ferrule_avx512_vnni_kernels, ferrule_avx512_kernels, ferrule_avx2_kernels;
 
 int ferrule_kernel_sets(const struct kernel_set **sets) {
     int count = 0;
 #if defined(__aarch64__)
 #if defined(__linux__)
-    if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
+    int dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+    if (dot && getauxval(AT_HWCAP2) & HWCAP2_I8MM)
+        sets[count++] = &ferrule_neon_i8mm_kernels;
+    if (dot)
         sets[count++] = &ferrule_neon_dot_kernels;
 #endif
     sets[count++] = &ferrule_neon_kernels; /* Every AArch64 CPU has it. */

@@ -24,14 +24,6 @@ INLINE void copy_lanes(void *to, const void *from, long count, const int lanes, 
 
 #include SIMD_HEADER
 
-#ifdef QUAD_SIGN
-#define HAS_QUADS true
-#else
-#define HAS_QUADS false
-#define QUAD_SIGN 0
-#define ivec_dot_quads(a, b, index, c) (c)
-#endif
-
 #include "shared/blocks.h"
 #include "shared/vector.h"
 

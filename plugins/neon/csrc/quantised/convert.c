@@ -29,6 +29,11 @@ static void convert(const void *parameters, void *const *tensors, long unit, voi
     const struct conversion p = *(const struct conversion *)parameters;
     struct span block = take_block(&unit, p.size, p.block);
     void *output = tensors[0], *input = tensors[1];
+    bool plain = p.epilogue.function == IDENTITY;
+    if (plain && p.input.element == FLOAT32 && is_byte(&p.output))
+        return quantise_bytes((uint8_t *)output + block.first, (float *)input + block.first, block.count, p.divisor, &p.output);
+    if (plain && is_byte(&p.input) && p.output.element == FLOAT32)
+        return dequantise_bytes((float *)output + block.first, (uint8_t *)input + block.first, block.count, p.epilogue.scale, &p.input);
     long i = block.first, end = block.first + block.count;
     for (; i + CONVERT_VECTORS * LANES <= end; i += CONVERT_VECTORS * LANES) {
         vec values[CONVERT_VECTORS];

@@ -1,9 +1,7 @@
 /* The register tiles behind every matrix product: rows of scalars times a panel of weight vectors.
  *
  * Where the columns would leave lanes idle, a panel is folded: each column takes `fold` neighbouring lanes, for as many
- * neighbouring steps of the sum, and these lanes are added up at the end.
- *
- * Pairs and quads of integers travel as floats of the same bits. */
+ * neighbouring steps of the sum, and these lanes are added up at the end. */
 
 enum { MOST_TILE_ROWS = 8, ROWS_AHEAD = 16 };
 
@@ -17,8 +15,7 @@ struct product {
     long weight_stride, columns, fold;
     const struct epilogue *epilogue;
     enum operands operands;
-    const float *multipliers; /* With `storage`, they turn integer sums into the bytes of the output. */
-    const struct storage *storage;
+    const float *multipliers;
     const char *ahead; /* What is needed next is prefetched from here on, `ahead_step` bytes in each step. */
     long ahead_step;
     long cold_rows; /* The results of this many rows are far from the cache, and their lines are fetched early. */
@@ -29,23 +26,8 @@ struct tile {
     int rows, vectors, fold, operands;
 };
 
-/* A tile's sums, row by row. Only the member that suits its operands is ever live. */
-struct sums {
-    vec floats[MOST_VALUES];
-    ivec integers[MOST_VALUES];
-};
-
-INLINE void multiply_add(const int operands, struct sums *sums, const int i, vec weights, scalars values, const int index) {
-    if (operands == PAIRS)
-        sums->integers[i] = ivec_dot_pairs((ivec)weights, values, index, sums->integers[i]);
-    else if (operands == QUADS)
-        sums->integers[i] = ivec_dot_quads((ivec)weights, values, index, sums->integers[i]);
-    else
-        sums->floats[i] = vec_fma_scalar(weights, values, index, sums->floats[i]);
-}
-
 /* Adds steps k and on of the sum: SCALARS of them, or one fold. */
-INLINE void add_step(struct sums *sums, const struct tile t, const float *const *sources, long k, const float *weights, long stride) {
+INLINE void add_step(vec *sums, const struct tile t, const float *const *sources, long k, const float *weights, long stride) {
     scalars left[MOST_TILE_ROWS];
     const int steps = t.fold > 1 ? 1 : SCALARS;
     UNROLL for (int index = 0; index < steps; index++) {
@@ -57,15 +39,15 @@ INLINE void add_step(struct sums *sums, const struct tile t, const float *const 
                 left[r] = scalars_load(sources[r] + k);
             UNROLL for (int v = 0, i = r * t.vectors; v < t.vectors; v++, i++)
                 if (t.fold == 1)
-                    multiply_add(t.operands, sums, i, right[v], left[r], index);
+                    sums[i] = vec_fma_scalar(right[v], left[r], index, sums[i]);
                 else
-                    sums->floats[i] = vec_fma(right[v], vec_repeat(sources[r] + k, t.fold), sums->floats[i]);
+                    sums[i] = vec_fma(right[v], vec_repeat(sources[r] + k, t.fold), sums[i]);
         }
     }
 }
 
 /* Adds the products of one run. Returns the weights that follow. */
-INLINE const float *add_run(struct sums *sums, const struct tile t, const float *const *sources, long k, const float *weights,
+INLINE const float *add_run(vec *sums, const struct tile t, const float *const *sources, long k, const float *weights,
                             const char **ahead, const struct product *p) {
     const int step = t.fold > 1 ? t.fold : SCALARS;
     long end = k + p->depth, stride = p->weight_stride, ahead_step = p->ahead_step;
@@ -78,7 +60,7 @@ INLINE const float *add_run(struct sums *sums, const struct tile t, const float 
     for (; t.fold == 1 && SCALARS > 1 && k < end; k++, weights += stride)
         UNROLL for (int i = 0; i < t.rows * t.vectors; i++) {
             scalars value = vec_splat(sources[i / t.vectors][k]);
-            multiply_add(t.operands, sums, i, vec_load(weights + i % t.vectors * LANES), value, 0);
+            sums[i] = vec_fma_scalar(vec_load(weights + i % t.vectors * LANES), value, 0, sums[i]);
         }
     return weights;
 }
@@ -116,25 +98,12 @@ INLINE void store_tile(vec *sums, const struct tile t, const long *targets, cons
     }
 }
 
-INLINE void store_byte_tile(const ivec *sums, const struct tile t, const long *targets, const struct product *p) {
-    const struct step_range range = step_range(p->storage);
-    uint8_t *output = p->output;
-    long last_lanes = p->columns - (t.vectors - 1) * LANES;
-    UNROLL for (int v = 0; v < t.vectors; v++) {
-        vec multipliers = load_columns(p->multipliers, v, t.vectors, p->columns);
-        UNROLL for (int r = 0; r < t.rows; r++) {
-            vec steps = __builtin_convertvector(sums[r * t.vectors + v], vec) * multipliers;
-            ivec_store_bytes(output + targets[r] + v * LANES, stored_values(steps, range), v + 1 < t.vectors ? LANES : last_lanes);
-        }
-    }
-}
-
 /* A folded tile gets its bias only once it is unfolded. */
-INLINE void start_tile(struct sums *sums, const struct tile t, const struct product *p) {
+INLINE void start_tile(vec *sums, const struct tile t, const struct product *p) {
     UNROLL for (int v = 0; v < t.vectors; v++) {
         vec bias = t.fold == 1 && p->bias ? load_columns(p->bias, v, t.vectors, p->columns) : vec_splat(0);
         UNROLL for (int r = 0; r < t.rows; r++)
-            sums->floats[r * t.vectors + v] = bias, sums->integers[r * t.vectors + v] = (ivec)bias;
+            sums[r * t.vectors + v] = bias;
     }
 }
 
@@ -158,21 +127,19 @@ INLINE void multiply_tiles(const struct tile t, struct product *p, long first_ro
     const char *ahead = p->ahead;
     for (long row = first_row; row < first_row + tiles * t.rows; row += t.rows) {
         const float *sources[MOST_TILE_ROWS], *weights = p->weights;
-        struct sums sums;
-        if (t.operands == FLOATS && row + ROWS_AHEAD + t.rows <= p->cold_rows)
+        vec sums[MOST_VALUES];
+        if (row + ROWS_AHEAD + t.rows <= p->cold_rows)
             prefetch_tile(t, p->targets + row + ROWS_AHEAD, p);
-        start_tile(&sums, t, p);
+        start_tile(sums, t, p);
         UNROLL for (int r = 0; r < t.rows; r++)
             sources[r] = p->input + p->sources[row + r];
         for (long outer = 0; outer < p->outer_taps; outer++)
             for (long inner = 0; inner < p->inner_taps; inner++)
-                weights = add_run(&sums, t, sources, outer * p->outer_step + inner * p->inner_step, weights, &ahead, p);
-        if (t.operands != FLOATS)
-            store_byte_tile(sums.integers, t, p->targets + row, p);
-        else if (t.fold > 1)
-            finish_folded_tile(sums.floats, t, p->targets + row, p);
+                weights = add_run(sums, t, sources, outer * p->outer_step + inner * p->inner_step, weights, &ahead, p);
+        if (t.fold > 1)
+            finish_folded_tile(sums, t, p->targets + row, p);
         else
-            store_tile(sums.floats, t, p->targets + row, p);
+            store_tile(sums, t, p->targets + row, p);
     }
     p->ahead = ahead;
 }
@@ -185,12 +152,12 @@ INLINE void multiply_tiles(const struct tile t, struct product *p, long first_ro
     EACH_HEIGHT(DO, 1, 1, operands) EACH_HEIGHT(DO, 2, 1, operands) \
     EACH_HEIGHT(DO, 3, 1, operands) EACH_HEIGHT(DO, 4, 1, operands)
 #define EACH_TILE(DO) \
-    EACH_WIDTH(DO, FLOATS) EACH_WIDTH(DO, PAIRS) EACH_WIDTH(DO, QUADS) \
+    EACH_WIDTH(DO, FLOATS) \
     EACH_HEIGHT(DO, 1, 2, FLOATS) EACH_HEIGHT(DO, 3, 2, FLOATS) EACH_HEIGHT(DO, 1, 4, FLOATS) EACH_HEIGHT(DO, 3, 4, FLOATS)
 #define TILE_NAME(rows, vectors, fold, operands) operands##_##rows##x##vectors##_fold##fold
 #define DEFINE_TILE(rows, vectors, fold, operands) \
     static void TILE_NAME(rows, vectors, fold, operands)(struct product *p, long first_row, long tiles) { \
-        if (vectors <= PANEL_VECTORS && rows <= TILE_ROWS(vectors) && (operands != QUADS || HAS_QUADS)) \
+        if (vectors <= PANEL_VECTORS && rows <= TILE_ROWS(vectors)) \
             multiply_tiles((struct tile){rows, vectors, fold, operands}, p, first_row, tiles); \
     }
 #define LIST_TILE(rows, vectors, fold, operands) \
@@ -198,7 +165,7 @@ INLINE void multiply_tiles(const struct tile t, struct product *p, long first_ro
 
 typedef void tile_function(struct product *, long first_row, long tiles);
 EACH_TILE(DEFINE_TILE)
-static tile_function *const tile_functions[3][3][5][MOST_TILE_ROWS + 1] = {EACH_TILE(LIST_TILE)};
+static tile_function *const tile_functions[1][3][5][MOST_TILE_ROWS + 1] = {EACH_TILE(LIST_TILE)};
 
 /* How some rows are cut into tiles: as few as can be, whose heights differ by at most one. */
 struct tiling {

@@ -63,21 +63,4 @@ INLINE vec vec_zip_high(vec a, vec b) {
 
 #include "one_scalar.h"
 
-INLINE ivec vec_to_integers(vec x) { return (ivec)_mm256_cvtps_epi32(x); }
-
-INLINE ivec ivec_load_bytes(const uint8_t *from, long count) {
-    int64_t bytes = 0;
-    copy_lanes(&bytes, from, count, LANES, 1);
-    return (ivec)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(bytes));
-}
-
-INLINE void ivec_store_bytes(uint8_t *to, ivec x, long count) {
-    __m256i halves = _mm256_shuffle_epi8((__m256i)x, _mm256_set1_epi32(0x0c080400));
-    __m128i joined = _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
-    int64_t bytes = _mm_cvtsi128_si64(joined);
-    copy_lanes(to, &bytes, count, LANES, 1);
-}
-
-INLINE ivec ivec_dot_pairs(ivec a, scalars b, const int index, ivec c) {
-    return c + (ivec)_mm256_madd_epi16((__m256i)a, (__m256i)b);
-}
+#include "avx2_integers.h"

@@ -55,31 +55,4 @@ INLINE vec vec_zip_high(vec a, vec b) {
 
 #include "one_scalar.h"
 
-INLINE ivec vec_to_integers(vec x) { return (ivec)_mm512_cvtps_epi32(x); }
-
-INLINE ivec ivec_load_bytes(const uint8_t *from, long count) {
-    return (ivec)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(first_lanes(count), from));
-}
-
-INLINE void ivec_store_bytes(uint8_t *to, ivec x, long count) {
-    _mm_mask_storeu_epi8(to, first_lanes(count), _mm512_cvtepi32_epi8((__m512i)x));
-}
-
-#ifdef __AVX512VNNI__
-#define QUAD_SIGN 0
-
-/* With the intrinsics, gcc 12 copies the sums from register to register around each instruction. */
-INLINE ivec ivec_dot_quads(ivec a, scalars b, const int index, ivec c) {
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(c) : "v"(b), "v"(a));
-    return c;
-}
-
-INLINE ivec ivec_dot_pairs(ivec a, scalars b, const int index, ivec c) {
-    __asm__("vpdpwssd %2, %1, %0" : "+v"(c) : "v"(b), "v"(a));
-    return c;
-}
-#else
-INLINE ivec ivec_dot_pairs(ivec a, scalars b, const int index, ivec c) {
-    return c + (ivec)_mm512_madd_epi16((__m512i)a, (__m512i)b);
-}
-#endif
+#include "avx512_integers.h"

@@ -63,22 +63,6 @@ INLINE vec vec_odd(vec a, vec b) { return vuzp2q_f32(a, b); }
 INLINE vec vec_zip_low(vec a, vec b) { return vzip1q_f32(a, b); }
 INLINE vec vec_zip_high(vec a, vec b) { return vzip2q_f32(a, b); }
 
-/* The nearest integers, with halves going to even. */
-INLINE ivec vec_to_integers(vec x) { return vcvtnq_s32_f32(x); }
-
-/* Unsigned bytes as lanes, and each lane's lowest byte. */
-INLINE ivec ivec_load_bytes(const uint8_t *from, long count) {
-    uint32_t bytes = 0;
-    copy_lanes(&bytes, from, count, LANES, 1);
-    return vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(bytes)))));
-}
-
-INLINE void ivec_store_bytes(uint8_t *to, ivec x, long count) {
-    uint8x8_t bytes = vqtbl1_u8(vreinterpretq_u8_s32(x), vcreate_u8(0x0c080400));
-    uint32_t word = vget_lane_u32(vreinterpret_u32_u8(bytes), 0);
-    copy_lanes(to, &word, count, LANES, 1);
-}
-
 /* Consecutive floats that one load brings, and that each multiply a whole vector. */
 #define SCALARS 4
 typedef float32x4_t scalars;
@@ -94,29 +78,4 @@ INLINE vec vec_fma_scalar(vec a, scalars b, const int index, vec c) {
     }
 }
 
-/* The same where each lane of a, and each scalar, holds a pair of int16, and c gets the sum of their products. */
-INLINE ivec ivec_dot_pairs(ivec a, scalars b, const int index, ivec c) {
-    int16x4_t first = vmovn_s32(a), second = vshrn_n_s32(a, 16);
-    int16x8_t pairs = vreinterpretq_s16_f32(b);
-    switch (index) {
-    case 0: return vmlal_laneq_s16(vmlal_laneq_s16(c, first, pairs, 0), second, pairs, 1);
-    case 1: return vmlal_laneq_s16(vmlal_laneq_s16(c, first, pairs, 2), second, pairs, 3);
-    case 2: return vmlal_laneq_s16(vmlal_laneq_s16(c, first, pairs, 4), second, pairs, 5);
-    default: return vmlal_laneq_s16(vmlal_laneq_s16(c, first, pairs, 6), second, pairs, 7);
-    }
-}
-
-#ifdef __ARM_FEATURE_DOTPROD
-/* Likewise for quads of bytes. Those of a are signed. QUAD_SIGN is 0x80 if those of b are too, and else 0. */
-#define QUAD_SIGN 0x80
-
-INLINE ivec ivec_dot_quads(ivec a, scalars b, const int index, ivec c) {
-    int8x16_t weights = vreinterpretq_s8_s32(a), quads = vreinterpretq_s8_f32(b);
-    switch (index) {
-    case 0: return vdotq_laneq_s32(c, weights, quads, 0);
-    case 1: return vdotq_laneq_s32(c, weights, quads, 1);
-    case 2: return vdotq_laneq_s32(c, weights, quads, 2);
-    default: return vdotq_laneq_s32(c, weights, quads, 3);
-    }
-}
-#endif
+#include "neon_integers.h"

@@ -59,22 +59,4 @@ INLINE vec vec_zip_high(vec a, vec b) { return (vec){a[2], b[2], a[3], b[3]}; }
 
 #include "one_scalar.h"
 
-INLINE ivec vec_to_integers(vec x) { return __builtin_convertvector(vec_round(x), ivec); }
-
-static ivec ivec_load_bytes(const uint8_t *from, long count) {
-    ivec x = {0};
-    for (long lane = 0; lane < count; lane++)
-        x[lane] = from[lane];
-    return x;
-}
-
-static void ivec_store_bytes(uint8_t *to, ivec x, long count) {
-    for (long lane = 0; lane < count; lane++)
-        to[lane] = x[lane];
-}
-
-INLINE ivec low_halves(ivec pairs) { return ((pairs & 0xffff) ^ 0x8000) - 0x8000; }
-
-INLINE ivec ivec_dot_pairs(ivec a, scalars b, const int index, ivec c) {
-    return c + low_halves(a) * low_halves((ivec)b) + (a >> 16) * ((ivec)b >> 16);
-}
+#include "plain_integers.h"

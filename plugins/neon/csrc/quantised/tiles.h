@@ -1,0 +1,147 @@
+/* The register tiles of integer products: rows of operands times a panel of weights. Sums wrap. */
+
+#ifndef HAS_SQUARES
+#define HAS_SQUARES false
+#endif
+
+enum { STEP_BYTES = HAS_SQUARES ? 8 : 4, MOST_INTEGER_ROWS = 8, MOST_INTEGER_SUMS = 24 };
+
+/* Row r of the left matrix is runs of `run_bytes`, at input + sources[r] + runs[i]. Its sums start from the panel's
+ * STARTS and, if given, row_terms[r]. They go to `sums`, if that is given, and else are requantised into `output`. */
+struct integer_product {
+    const uint8_t *input;
+    const int32_t *sources, *row_terms, *runs;
+    long run_count, run_bytes;
+    const ivec *terms, *weights;
+    ivec *sums;
+    uint8_t *output;
+    long output_stride, columns;
+    const char *ahead; /* What is needed next is prefetched from here on, `ahead_step` bytes in each step. */
+    long ahead_step;
+    struct byte_range range;
+};
+
+#if HAS_SQUARES
+INLINE void swap_squares(ivec *sums, const int rows, const int vectors) {
+    UNROLL for (int r = 0; r < rows; r += 2)
+        UNROLL for (int v = 0; v < vectors; v++)
+            ivec_swap_squares(&sums[r * vectors + v], &sums[(r + 1) * vectors + v]);
+}
+
+INLINE void add_dots(ivec *sums, const int rows, const int vectors, const int steps, const uint8_t *const *sources, long k,
+                     const ivec *weights) {
+    ivec left[MOST_INTEGER_ROWS / 2];
+    UNROLL for (int r = 0; r < rows; r += 2)
+        left[r / 2] = ivec_load_rows(sources[r] + k, sources[r + 1 < rows ? r + 1 : r] + k);
+    UNROLL for (int i = 0; i < 2 * vectors; i++)
+        UNROLL for (int r = 0; r < rows; r += 2) {
+            ivec *square = &sums[(r + i % 2) * vectors + i / 2];
+            *square = ivec_dot_square(weights[i], left[r / 2], *square);
+        }
+}
+#else
+INLINE void swap_squares(ivec *sums, const int rows, const int vectors) {}
+
+/* Adds one step of the sum, or SCALARS of them. */
+INLINE void add_dots(ivec *sums, const int rows, const int vectors, const int steps, const uint8_t *const *sources, long k,
+                     const ivec *weights) {
+    scalars left[MOST_INTEGER_ROWS];
+    UNROLL for (int index = 0; index < steps; index++)
+        UNROLL for (int r = 0; r < rows; r++) {
+            int32_t lane;
+            if (steps == 1)
+                memcpy(&lane, sources[r] + k, sizeof lane), left[r] = (scalars)ivec_splat(lane);
+            else if (index == 0)
+                left[r] = (scalars)ivec_load(sources[r] + k);
+            UNROLL for (int v = 0; v < vectors; v++)
+                sums[r * vectors + v] = ivec_dot_scalar(weights[index * vectors + v], left[r], index, sums[r * vectors + v]);
+        }
+}
+#endif
+
+/* Four vectors make one of bytes, so narrow tiles gather several rows at once. */
+INLINE void store_byte_rows(const ivec *sums, const int rows, const int vectors, uint8_t *output, const struct integer_product *p) {
+    const int together = 4 / vectors, spacing = 4 / together;
+    const long stride = p->output_stride, columns = p->columns;
+    const struct byte_range range = p->range;
+    vec multipliers[INTEGER_VECTORS];
+    UNROLL for (int v = 0; v < vectors; v++)
+        multipliers[v] = (vec)p->terms[MULTIPLIERS * vectors + v];
+    UNROLL for (int first = 0; first < rows; first += together) {
+        ivec steps[4];
+        UNROLL for (int i = 0; i < 4; i++) {
+            const int r = first + i / spacing, v = i % spacing;
+            steps[i] = r < rows && v < vectors ? scaled_sums(sums[r * vectors + v], multipliers[v]) : steps[0];
+        }
+        bvec bytes = bvec_in_order(stored_bytes(steps, &range));
+        UNROLL for (int r = first; r < first + together; r++)
+            if (r < rows) {
+                bvec_store_piece(output, bytes, r - first, together, columns);
+                ADVANCE(output, stride);
+            }
+    }
+}
+
+INLINE void multiply_integer_tiles(const int rows, const int vectors, struct integer_product *p, long first_row, long tiles) {
+    const int steps = HAS_SQUARES ? 1 : SCALARS, step_vectors = vectors * STEP_BYTES / 4;
+    const char *ahead = p->ahead;
+    for (long row = first_row; row < first_row + tiles * rows; row += rows) {
+        const uint8_t *sources[MOST_INTEGER_ROWS];
+        const ivec *weights = p->weights;
+        ivec sums[MOST_INTEGER_SUMS];
+        UNROLL for (int r = 0; r < rows; r++)
+            sources[r] = p->input + p->sources[row + r];
+        UNROLL for (int i = 0; i < (rows + rows % 2 * HAS_SQUARES) * vectors; i++)
+            sums[i] = p->terms[STARTS * vectors + i % vectors];
+        if (LANE_OPERANDS == 4 && p->row_terms)
+            UNROLL for (int i = 0; i < rows * vectors; i++)
+                sums[i] = ivec_add(sums[i], ivec_splat(p->row_terms[row + i / vectors]));
+        swap_squares(sums, rows, vectors);
+        const int32_t *run = p->runs, *last_run = run + p->run_count - 1;
+        do {
+            long k = *run, end = k + p->run_bytes, ahead_step = p->ahead_step;
+            for (; k <= end - steps * STEP_BYTES; k += steps * STEP_BYTES, weights += steps * step_vectors) {
+                if (vectors > 1)
+                    prefetch(ahead), ahead += ahead_step;
+                add_dots(sums, rows, vectors, steps, sources, k, weights);
+            }
+            NO_UNROLL for (; steps > 1 && k < end; k += STEP_BYTES, weights += step_vectors)
+                add_dots(sums, rows, vectors, 1, sources, k, weights);
+        } while (run++ < last_run);
+        swap_squares(sums, rows, vectors);
+        ivec *kept = p->sums;
+        if (kept)
+            UNROLL for (int i = 0; i < rows * vectors; i++)
+                kept[row * vectors + i] = sums[i];
+        else
+            store_byte_rows(sums, rows, vectors, p->output + row * p->output_stride, p);
+    }
+    p->ahead = ahead;
+}
+
+#define EACH_INTEGER_HEIGHT(DO, vectors) \
+    DO(1, vectors) DO(2, vectors) DO(3, vectors) DO(4, vectors) DO(5, vectors) DO(6, vectors) DO(7, vectors) DO(8, vectors)
+#define EACH_INTEGER_TILE(DO) \
+    EACH_INTEGER_HEIGHT(DO, 1) EACH_INTEGER_HEIGHT(DO, 2) EACH_INTEGER_HEIGHT(DO, 3) EACH_INTEGER_HEIGHT(DO, 4)
+#define DEFINE_INTEGER_TILE(rows, vectors) \
+    static void integers_##rows##x##vectors(struct integer_product *p, long first_row, long tiles) { \
+        if (vectors <= INTEGER_VECTORS && rows <= INTEGER_ROWS(vectors)) \
+            multiply_integer_tiles(rows, vectors, p, first_row, tiles); \
+    }
+#define LIST_INTEGER_TILE(rows, vectors) [vectors][rows] = integers_##rows##x##vectors,
+
+typedef void integer_tile(struct integer_product *, long first_row, long tiles);
+EACH_INTEGER_TILE(DEFINE_INTEGER_TILE)
+static integer_tile *const integer_tiles[5][MOST_INTEGER_ROWS + 1] = {EACH_INTEGER_TILE(LIST_INTEGER_TILE)};
+
+/* Uses as few tiles as can be, and prefetches so many bytes meanwhile. Squares waste a row in tiles of odd height. */
+static void multiply_integers(struct integer_product *p, uint32_t rows, uint32_t bytes_ahead) {
+    uint32_t vectors = divide_up(p->columns, LANES), most = INTEGER_ROWS(vectors), tiles = (rows + most - 1) / most;
+    uint32_t steps = tiles * p->run_count * (p->run_bytes / (HAS_SQUARES ? STEP_BYTES : SCALARS * STEP_BYTES));
+    uint32_t height = HAS_SQUARES ? rows - (tiles - 1) * most : rows / tiles;
+    uint32_t taller = HAS_SQUARES ? tiles - 1 : rows % tiles, tall = HAS_SQUARES ? most : height + 1;
+    p->ahead_step = steps ? lesser(LINE_BYTES, bytes_ahead / steps + 1) : 0;
+    if (taller)
+        integer_tiles[vectors][tall](p, 0, taller);
+    integer_tiles[vectors][height](p, taller * tall, tiles - taller);
+}

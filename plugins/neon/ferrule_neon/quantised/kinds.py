@@ -1,0 +1,126 @@
+"""The layers that the quantised rewrites make."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ferrule.graph import Dim, Requirements, TensorInfo, dims, layers
+from ferrule_neon.packed import Packed
+from ferrule_neon.parameters import Fields
+
+
+class OneInput(Packed):
+    arity = (1, 2)
+
+
+class LookUp(Packed):
+    """Inputs: 8 or 16-bit integers, and a table that their bits index."""
+
+
+@dataclass(frozen=True)
+class ByteAddition(Packed):
+    """The sum or difference of two byte tensors of one shape. `fields` are those of `struct byte_addition`."""
+
+    fields: Fields
+
+
+@dataclass(frozen=True)
+class QuantisedArithmetic(Packed):
+    """Dequantises two tensors, unless one is float32 already, applies `arithmetic` and quantises the result."""
+
+    arithmetic: layers.Arithmetic
+
+
+@dataclass(frozen=True)
+class QuantisedResize(OneInput):
+    """Dequantises bytes, resizes and quantises them. Nearest neighbours keep their quantisation."""
+
+    resize: layers.Resize
+
+
+class QuantisedSoftmax(Packed):
+    """Along the last axis. Inputs: bytes, and a float64 table of e to the power of each."""
+
+
+class Extremes(OneInput):
+    """For each of some blocks of floats: the largest value and the negated smallest, or zero."""
+
+
+class Grid(OneInput):
+    """From `Extremes`: the scale and the zero point, as two floats, that spread all the values over uint8."""
+
+
+class QuantiseToGrid(Packed):
+    """Inputs: floats, and their `Grid`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extended(layers.Convolution2d):
+    """A convolution that has taken on later layers, and waits to be packed."""
+
+    arity = (3, 6)
+    output: TensorInfo
+
+    def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
+        return self.output
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResidualConvolution(Extended):
+    """Its bytes, of type `convolved`, and its fourth input then go through a `ByteAddition`."""
+
+    convolved: TensorInfo
+    addition: Fields
+
+
+@dataclass(frozen=True, kw_only=True)
+class DequantisingConvolution(Extended):
+    """A convolution of bytes that gives floats: activation(sums * grid's scale * factors + bias + residual).
+
+    Inputs: bytes, whole weights, float bias, factors, the grid, and any residual. Then come `scale` and `shift`.
+    """
+
+    scale: float = 1.0
+    shift: float = 0.0
+
+
+class AsFloats(layers.Reinterpret):
+    """Gives the result of a `DequantisingConvolution` its true type."""
+
+    def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
+        return TensorInfo(inputs[0].shape)
+
+
+@dataclass(frozen=True, kw_only=True)
+class IntegerLayer(Packed):
+    """A packed NHWC convolution. `fields` are those of its struct that do not depend on the input's size."""
+
+    convolution: layers.Convolution2d
+    weights: TensorInfo  # As they were before packing.
+    fields: Fields
+
+    @property
+    def kind(self) -> str:
+        return "Convolution2d"
+
+    @cached_property
+    def kernel(self) -> tuple[int, ...]:
+        return dims.fixed(self.weights.shape[1:3])
+
+    def work(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> Dim:
+        return self.convolution.work([inputs[0], self.weights], output)
+
+
+class IntegerConvolution(IntegerLayer):
+    """Inputs: data, panels, then the grid if it gives floats, then any residual."""
+
+
+class IntegerDepthwise(IntegerLayer):
+    """Inputs: bytes, and chunks of weights."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WideConvolution(IntegerLayer):
+    """With 64-bit sums. Inputs: data, centred int32 weights in panels of one vector, and the bias."""
+
+    depthwise: bool
