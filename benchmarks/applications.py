@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from applications_jobs import APPLICATIONS, record, silero
-from timing import wait_until_idle
+from ferrule.cli.timing import wait_until_idle
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 LAUNCHERS = {"onnxruntime": [], "ferrule": [sys.executable, "-m", "ferrule", "exec", "--"]}

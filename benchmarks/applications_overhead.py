@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 import ferrule
+from ferrule.cli.timing import interleaved
 from ferrule.compat import litert, onnxruntime
-from timing import interleaved
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 

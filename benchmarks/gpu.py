@@ -14,13 +14,13 @@ import torch
 
 import ferrule
 import match
-from contestants import Feeds, on_onnxruntime
+from ferrule.cli.contestants import Feeds, on_onnxruntime
+from ferrule.cli.timing import interleaved, seconds_for
 from ferrule_cl.discovery import default_device
 from ferrule_cl.steps import LinkedLaunches
 from fetch import MANIFEST, MODELS, fetch, sample_inputs
 from gpu_peer import Network, Replay
 from report import as_markdown
-from timing import interleaved, seconds_for
 
 DEFAULT_MODELS = ["resnet18.onnx", "mobilenetv2.onnx", "ppocr_det.onnx", "espcn_x2.onnx"]
 PEERS = ["graph", "pinned graph", "eager tf32"]

@@ -7,11 +7,11 @@ import numpy as np
 import pyopencl as cl
 
 from ferrule import GraphBuilder, Session, layers
+from ferrule.cli.timing import seconds_for
 from ferrule.graph import Descriptor
 from ferrule_cl.discovery import default_device
 from ferrule_cl.steps import LinkedLaunches
 from report import as_markdown
-from timing import seconds_for
 
 REPEATS = 20
 COPY_BYTES = 256 << 20

@@ -14,10 +14,11 @@ from pathlib import Path
 import ferrule
 import match
 import peak
-from contestants import PEERS, Feeds, Run, on_ferrule, on_native
+from ferrule.cli.contestants import Feeds, OnFerrule, Run
+from ferrule.cli.timing import interleaved
 from fetch import MANIFEST, MODELS, fetch, sample_inputs
+from peers import PEERS, on_native
 from report import Peak, Result, as_markdown, as_text, table
-from timing import interleaved
 
 NETWORKS = ["resnet18", "mobilenetv2", "ppocr_det", "espcn_x2"]
 OPERATORS = [Path(name).stem for name, entry in MANIFEST.items() if entry["group"] == "operator"]
@@ -82,7 +83,8 @@ def peers_on(case: Case, peers: list[str], threads: int) -> dict[str, Run]:
 
 
 def race(case: Case, backend: str, peers: list[str], threads: int, rounds: int) -> Result:
-    runs = {backend: on_ferrule(backend, case.model, case.feeds, threads)} | peers_on(case, peers, threads)
+    ours = OnFerrule(case.model, case.feeds, threads, backends=backend.split("+"))
+    runs = {backend: ours} | peers_on(case, peers, threads)
     wanted = on_native(case.model, case.feeds, threads)()
     check_answers(case, runs, wanted)
     work = peak.multiply_adds(case.model, case.feeds)

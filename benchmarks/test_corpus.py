@@ -5,7 +5,7 @@ import pytest
 
 import ferrule
 import match
-from contestants import on_onnxruntime
+from ferrule.cli.contestants import on_onnxruntime
 from fetch import MANIFEST, fetch
 from race import NETWORKS, OPERATORS
 

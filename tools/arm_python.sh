@@ -34,7 +34,7 @@ rm -r "$apt"
 version=$(readlink "$root/usr/bin/python3")
 python -m pip install -q --no-warn-conflicts --target "$root/usr/lib/python3/dist-packages" --only-binary=:all: \
     --python-version "${version#python}" --platform manylinux2014_aarch64 --platform manylinux_2_28_aarch64 \
-    numpy cffi pluggy pytest
+    cffi cloudpickle numpy pluggy pytest tabulate
 
 cat > "$dir/python" << SCRIPT
 #!/bin/sh

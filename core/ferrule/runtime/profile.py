@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from ferrule.plugin import FunctionStep, Step, TensorHandle
 from ferrule.runtime.schedule import Rewrite, WorkloadInfo
+from ferrule.text import shortened, table
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,17 @@ class Event:
     @property
     def best_seconds(self) -> float:
         return self.seconds if self.device_seconds is None else self.device_seconds
+
+
+class Timing(NamedTuple):
+    """What a workload, or else a transfer, takes in one run. A loop's turns are added up."""
+
+    name: str
+    workload: WorkloadInfo | None
+    kernel: str
+    seconds: float
+    operations: int
+    nbytes: int
 
 
 class Arena(NamedTuple):
@@ -91,43 +103,44 @@ class Profile:
             entries.append(_slice(event.name, "execute", event.start - origin, event.seconds, details))
         Path(path).write_text(json.dumps({"traceEvents": entries}, default=str), "utf-8")
 
-    def __str__(self) -> str:
+    def timings(self) -> list[Timing]:
+        """One for each workload and transfer, in the order of their first executions."""
         groups = defaultdict(list)
         for event in self.events:
             groups[event.workload.id if event.workload else event.name].append(event)
-        times = [
-            statistics.median(e.best_seconds for e in events) * len(events) / self.runs for events in groups.values()
-        ]
-        rows = [_row(events, seconds, sum(times)) for events, seconds in zip(groups.values(), times, strict=True)]
-        rows = [_HEADINGS, *rows, ["", "total", "", "", "", f"{sum(times) * 1e3:.3f}", "", "", "", ""]]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [
-            "  ".join(f"{cell:{side}{n}}" for cell, side, n in zip(row, _SIDES, widths, strict=True)) for row in rows
-        ]
+        return [_timing(events, self.runs) for events in groups.values()]
+
+    def __str__(self) -> str:
+        timings = self.timings()
+        total = sum(timing.seconds for timing in timings)
+        rows = [_row(timing, total) for timing in timings]
+        rows.append([None, "total", "", "", "", total * 1e3, *[None] * 4])
+        lines = [table(_COLUMNS, rows)]
         lines.append(f"rewriting subgraphs: {sum(rewrite.seconds for rewrite in self.rewrites) * 1e3:.1f} ms")
         lines += [f"{kind} arena: {a.planned_bytes} bytes for {a.live_bytes} live" for kind, a in self.arenas.items()]
-        return "\n".join(line.rstrip() for line in lines)
+        return "\n".join(lines)
 
     __repr__ = __str__
 
 
 _EVENT_DETAILS = ("kernel", "device_seconds", "nbytes", "operations", "scratch_bytes")
-_HEADINGS = ["id", "name", "kind", "backend", "kernel", "ms", "%", "Gop/s", "GB/s", "prepare ms"]
-_SIDES = "><<<<>>>>>"
+_COLUMNS = {"id": "d", "name": "", "kind": "", "backend": "", "kernel": ""}
+_COLUMNS |= {"ms": ".3f", "%": ".1f", "Gop/s": ".1f", "GB/s": ".1f", "prepare ms": ".2f"}
 
 
-def _row(events: Sequence[Event], seconds: float, total: float) -> list[str]:
-    event, workload = events[0], events[0].workload
-    each = statistics.median(e.best_seconds for e in events) or float("inf")
-    identity = (
-        [str(workload.id), workload.name, workload.kind, workload.backend] if workload else ["", event.name, "", ""]
-    )
-    figures = seconds * 1e3, 100 * seconds / (total or 1), event.operations / each / 1e9, event.nbytes / each / 1e9
-    return [
-        *(repr(text)[1:-1] if not text.isprintable() else text for text in (*identity, event.kernel)),
-        *(f"{figure:.{digits}f}" for figure, digits in zip(figures, (3, 1, 1, 1), strict=True)),
-        f"{workload.prepare_seconds * 1e3:.2f}" if workload else "",
-    ]
+def _timing(events: Sequence[Event], runs: int) -> Timing:
+    first, repeats = events[0], len(events) / runs
+    seconds = statistics.median(event.best_seconds for event in events) * repeats
+    operations, nbytes = (sum(getattr(event, key) for event in events) // runs for key in ("operations", "nbytes"))
+    return Timing(first.name, first.workload, first.kernel, seconds, operations, nbytes)
+
+
+def _row(timing: Timing, total: float) -> list[object]:
+    workload, seconds, name = timing.workload, timing.seconds, shortened(timing.name)
+    identity = [workload.id, name, workload.kind, workload.backend] if workload else [None, name, "", ""]
+    rates = [amount / seconds / 1e9 if seconds else None for amount in (timing.operations, timing.nbytes)]
+    prepare = workload.prepare_seconds * 1e3 if workload else None
+    return [*identity, timing.kernel, seconds * 1e3, 100 * seconds / (total or 1), *rates, prepare]
 
 
 def _describe(workload: WorkloadInfo) -> dict[str, Any]:

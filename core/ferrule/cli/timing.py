@@ -4,6 +4,8 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 
+from ferrule.errors import BackendError
+
 BLOCK_SECONDS = 0.05
 
 
@@ -15,7 +17,7 @@ def wait_until_idle() -> None:
         time.sleep(pause)
         if time.process_time() - before < pause / 10:
             return
-    raise RuntimeError("Some thread of this process never rests, so the times would be unfair")
+    raise BackendError("Some thread of this process never rests, so the times would be unfair")
 
 
 def seconds_for(call: Callable[[], object]) -> float:
@@ -34,12 +36,13 @@ def block(call: Callable[[], object]) -> list[float]:
     return times
 
 
+def take_turns(calls: Mapping[str, Callable[[], object]], turn: int) -> dict[str, list[float]]:
+    """One block of each call. Each turn starts with a different one."""
+    names, first = list(calls), turn % len(calls)
+    return {name: block(calls[name]) for name in names[first:] + names[:first]}
+
+
 def interleaved(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """The median seconds of each call. Each round starts with a different one."""
-    names = list(calls)
-    times: dict[str, list[float]] = {name: [] for name in names}
-    for turn in range(rounds):
-        first = turn % len(names)
-        for name in names[first:] + names[:first]:
-            times[name] += block(calls[name])
-    return {name: statistics.median(samples) for name, samples in times.items()}
+    """The median seconds of each call."""
+    turns = [take_turns(calls, turn) for turn in range(rounds)]
+    return {name: statistics.median(seconds for turn in turns for seconds in turn[name]) for name in calls}
