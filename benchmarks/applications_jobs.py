@@ -129,7 +129,7 @@ class Application(NamedTuple):
 
 APPLICATIONS = {
     "rapidocr-onnxruntime": Application(rapidocr, 1e-3),
-    "piper-tts": Application(piper, 1e-3),
+    "piper-tts": Application(piper, 3e-3),  # onnxruntime differs by 6e-4 between its own optimisation levels.
     "silero-vad": Application(silero, 1e-4),
     "fastembed": Application(fastembed, 1e-5),
 }
