@@ -135,6 +135,13 @@ def test_inputs_of_any_rank(ort):
 
 
 @agrees
+def test_ranks_that_depend_on_sizes(ort):
+    session = opened(ort, model([node("Squeeze", ["x"], ["y"])], {"x": X}, shapes={"x": ["batch", 3]}))
+    for batch in (1, 2, 1, *range(12)):
+        yield session.run(None, {"x": floats(batch, 3)})
+
+
+@agrees
 def test_errors_in_runs(ort):
     session = opened(ort)
     for feed in ({}, {"x": X, "z": X}, {"x": X.astype(float)}, {"x": X[0]}, {"x": X[:, :2]}, {"x": X[:1]}):

@@ -3,7 +3,7 @@
 import copy
 import os
 import threading
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,19 +23,23 @@ from ferrule.runtime.loading import extensions
 from ferrule.runtime.session import Session
 
 _FIRST_OVERRIDABLE_IR = 4  # Older files list every initializer as an input.
+_SESSIONS_KEPT = 8
+
+_Shapes = frozenset[tuple[str, tuple[int | None, ...]]]
 
 
 class Model:
-    """A Session needs the names and ranks of its inputs, but onnxruntime leaves some open until a run.
+    """A Session needs to know the rank of every tensor, but onnxruntime leaves some open until a run.
 
-    An initializer may be fed, and an input declared without sizes may have any rank. So there is one Session for each
-    set of names and ranks that runs bring. Nearly every model has just one.
+    An initializer may be fed, an input declared without sizes may have any rank, and a Squeeze may remove whichever
+    sizes are 1. So runs may call for further Sessions. Nearly every model needs just one.
     """
 
     def __init__(self, source: str | bytes | os.PathLike[str], options: SessionOptions) -> None:
         self._source = source if isinstance(source, bytes) else Path(source).absolute()
         self._options = copy.deepcopy(options)
-        self._sessions: dict[frozenset[tuple[str, int]], Session] = {}
+        self._sessions: dict[_Shapes, Session] = {}  # The most recently used comes last.
+        self._refusals: dict[_Shapes, str] = {}
         self._opening = threading.Lock()
         self._latest: Session | None = None
         self._profiling = options.enable_profiling
@@ -45,8 +49,10 @@ class Model:
         self._describe(proto)
         required = [value for value in proto.graph.input if value.name in self._required]
         if all(value.type.tensor_type.HasField("shape") for value in required):
-            self._latest = self._session_for({entry.name: len(entry.shape) for entry in self.inputs})
-            self._refine_outputs(self._latest)
+            single = {x.name: [None if axis else 1 for axis in range(len(x.shape))] for x in self.inputs}
+            self._latest = self._session_for(single)
+            if not self._refusals:
+                self._refine_outputs(self._latest)
         if options.optimized_model_filepath:  # Programs load it later. Ferrule optimises as it loads, so it is a copy.
             Path(options.optimized_model_filepath).write_bytes(proto.SerializeToString())
 
@@ -86,14 +92,14 @@ class Model:
         feed, self._last_feed, self._profiling = self._last_feed, None, False
         profile = None
         if feed is not None:
-            profile = self._session_for({name: x.ndim for name, x in feed.items()}).profile(feed, runs=1)
+            profile = self._session_for({name: x.shape for name, x in feed.items()}).profile(feed, runs=1)
         return write_trace(profile, self._options.profile_file_prefix)
 
     def _run_checked(self, feed: Mapping[str, Any], supplied: Mapping[str, Array] | None) -> dict[str, Array]:
         self.require_inputs(feed)
         given = {name: value for name, value in feed.items() if value is not None or name in self._required}
         arrays = {name: self._checked(name, value) for name, value in given.items()}
-        session = self._latest = self._session_for({name: array.ndim for name, array in arrays.items()})
+        session = self._latest = self._session_for({name: array.shape for name, array in arrays.items()})
         if self._profiling:
             self._last_feed = {name: array.copy() for name, array in arrays.items()}
         try:
@@ -162,28 +168,48 @@ class Model:
         sizes = {size for entry in self.inputs for size in entry.shape} - {"?"}  # How unnamed sizes print.
         self.outputs = [metadata.inferred_argument(x, session.outputs[x.name], sizes) for x in self.outputs]
 
-    def _session_for(self, ranks: Mapping[str, int]) -> Session:
-        key = frozenset(ranks.items())
+    def _session_for(self, shapes: Mapping[str, Sequence[int | None]]) -> Session:
+        """The Session with the fewest fixed sizes: none, else those that are 1, else all."""
+        attempts = [
+            frozenset((name, tuple(size if fixed(size) else None for size in shape)) for name, shape in shapes.items())
+            for fixed in (lambda size: False, lambda size: size == 1, lambda size: True)
+        ]
         with self._opening, _loading():
-            if key not in self._sessions:
-                path = None if isinstance(self._source, bytes) else self._source
-                proto, self._unused = self._unused or self._read(), None
-                graph = importer.read(_taking(proto, ranks), self._name, path, extensions())
-                self._sessions[key] = open_session(graph, max(self._options.intra_op_num_threads, 0) or None)
-            return self._sessions[key]
+            for attempt in attempts:
+                if attempt not in self._refusals:
+                    try:
+                        return self._open(attempt)
+                    except UnsupportedError as error:
+                        self._refusals[attempt] = str(error)
+            raise UnsupportedError(self._refusals[attempts[0]])
+
+    def _open(self, shapes: _Shapes) -> Session:
+        session = self._sessions.pop(shapes, None)
+        if session is None:
+            proto, self._unused = self._unused or self._read(), None
+            path = None if isinstance(self._source, bytes) else self._source
+            graph = importer.read(_taking(proto, dict(shapes)), self._name, path, extensions())
+            session = open_session(graph, max(self._options.intra_op_num_threads, 0) or None)
+        self._sessions[shapes] = session
+        if len(self._sessions) > _SESSIONS_KEPT:
+            del self._sessions[next(iter(self._sessions))]
+        return session
 
 
-def _taking(proto: onnx.ModelProto, ranks: Mapping[str, int]) -> onnx.ModelProto:
-    """Change a model so that it takes inputs of these names and ranks."""
+def _taking(proto: onnx.ModelProto, shapes: Mapping[str, Sequence[int | None]]) -> onnx.ModelProto:
+    """Change a model so that it takes inputs of these names and ranks, and fix the open sizes that are given."""
     stored = proto.graph.initializer
     for position in reversed(range(len(stored))):
-        if stored[position].name in ranks:
+        if stored[position].name in shapes:
             del stored[position]
     for value in proto.graph.input:
-        shape = value.type.tensor_type.shape
-        if value.name in ranks and not shape.dim:
-            shape.SetInParent()
-            shape.dim.extend([onnx.TensorShapeProto.Dimension()] * ranks[value.name])
+        if value.name in shapes:
+            declared = value.type.tensor_type.shape
+            declared.SetInParent()
+            for axis, size in enumerate(shapes[value.name]):
+                dim = declared.dim[axis] if axis < len(declared.dim) else declared.dim.add()
+                if size is not None and not (dim.HasField("dim_value") and dim.dim_value >= 0):
+                    dim.dim_value = size
     return proto
 
 
