@@ -11,8 +11,8 @@ from ferrule import BackendError, InputError, Session, layers
 from ferrule_neon.machine import instruction_set, kernel_sets
 
 
-def kernels_used(case, output, **options):
-    graph, feeds = case.graph(output), case.feeds()
+def kernels_used(case, *outputs, **options):
+    graph, feeds = case.graph(*outputs), case.feeds()
     session = Session(graph, backends=["neon"], threads=3, options={"neon": options})
     assert_all_match(session.run(feeds), Session(graph, backends=["reference"]).run(feeds))
     return [event.kernel for event in session.profile(feeds, runs=1).events]
@@ -44,8 +44,36 @@ def test_an_instruction_set_that_the_cpu_lacks_is_refused(monkeypatch):
 @pytest.mark.parametrize("kernel", [2, 3, 4, 5])
 def test_winograd(name, kernel):
     case = Case(kernel)
-    y = convolution(case, (17, 22), 48, 45, kernel)
+    y = convolution(case, (17, 22), 96, 77, kernel)
     assert kernels_used(case, y, instruction_set=name) == ["winograd"]
+
+
+@pytest.mark.parametrize("name", kernel_sets())
+@pytest.mark.parametrize(
+    ("kernel", "stride", "dilation"),
+    [((1, 2), 1, 1), ((1, 3), 1, 2), ((1, 4), 1, 1), ((1, 5), 1, 6), ((1, 7), 1, 3), ((1, 11), 1, 1), ((3, 7), 2, 1)],
+)
+def test_winograd_along_rows(name, kernel, stride, dilation):
+    case = Case(kernel)
+    x = case.data([2, kernel[0] + 1, case.between(150, 170), case.pick(45, 48)])
+    window = {"strides": (1, stride), "dilations": (1, dilation), "pads": ((1, 0), case.pair(0, 9))}
+    y = case.convolve(x, case.pick(77, 96), kernel, layout="NHWC", activation=None, **window)
+    y = case.add(layers.Activation("tanh"), case.add(layers.Addition(), y, case.data(y.shape)))
+    assert kernels_used(case, y, instruction_set=name) == ["winograd_rows"]
+
+
+@pytest.mark.parametrize("name", kernel_sets())
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (3, 2), (5, 1), (5, 2), (7, 1), (4, 1)])
+def test_depthwise_tiles_at_every_edge(name, kernel, stride):
+    case = Case(kernel, stride)
+    outputs = []
+    for width in (6, 7, 8, 13, 14, 17, 30, 67):
+        channels, pads = case.pick(3, 19, 150), case.pick((kernel // 2,) * 2, (kernel // 2,) * 2, case.pair(0, kernel))
+        x = case.data([1, 3, max(width * stride - case.between(0, 1), kernel), channels])
+        window = {"strides": (1, stride), "pads": ((1, 1), pads), "groups": channels, "activation": None}
+        y = case.convolve(x, channels, (3, kernel), layout="NHWC", **window)
+        outputs.append(case.add(layers.Addition(), y, case.data(y.shape)) if width % 2 else y)
+    assert set(kernels_used(case, *outputs, instruction_set=name)) == {"depthwise"}
 
 
 @pytest.mark.parametrize("name", kernel_sets())
@@ -61,6 +89,7 @@ def test_winograd_with_weights_transformed_in_registers(name):
 def test_folded_panels(name, filters, kernel, strides):
     case = Case(filters, kernel)
     y = convolution(case, (13, 14), case.pick(18, 32), filters, kernel, strides=strides)
+    y = case.add(layers.Addition(), y, case.data(y.shape)) if filters % 3 else y
     assert len(kernels_used(case, y, instruction_set=name)) == 1
 
 
@@ -73,15 +102,17 @@ def test_an_uncropped_transposed_convolution_is_one_kernel(name):
 
 
 @pytest.mark.parametrize("value", [np.inf, np.nan, 3e38])
-def test_winograd_keeps_a_bad_value_to_its_own_windows_and_recovers(value):
+@pytest.mark.parametrize("dilation", [1, 2])
+def test_winograd_keeps_a_bad_value_to_its_own_windows_and_recovers(value, dilation):
     case = Case()
-    graph = case.graph(convolution(case, (18, 18), 32, 32, 3))
+    graph = case.graph(convolution(case, (18, 37), 64, 64, 3, dilations=(1, dilation)))
     session, reference = Session(graph, backends=["neon"]), Session(graph, backends=["reference"])
     clean, bad = case.feeds(), case.feeds()
     bad["x0"][0, 9, 9, :] = value
     first = session.run(clean)
-    outside = np.ones((19, 19), bool)
-    outside[8:11, 9:12] = False
+    assert "winograd" in session.profile(clean, runs=1).events[0].kernel
+    outside = np.ones(first["y0"].shape[1:3], bool)
+    outside[8:11, 11 - 2 * dilation : 12 : dilation] = False
     np.testing.assert_allclose(session.run(bad)["y0"][0, outside], reference.run(bad)["y0"][0, outside], atol=1e-4)
     np.testing.assert_array_equal(session.run(clean)["y0"], first["y0"])
 

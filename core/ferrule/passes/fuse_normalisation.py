@@ -77,7 +77,7 @@ def _uncentred(centred: Tensor, axis: int, new: Rewriter) -> Tensor | None:
 
 def _scale_or_shift(layer: Layer, new: Rewriter) -> Tensor | None:
     """A factor, then an offset, for each position along the normalised axis."""
-    taken = {layers.Multiplication: 1, layers.Addition: 2}.get(type(layer.descriptor))
+    taken = {"Multiplication": 1, "Addition": 2}.get(layer.kind)
     for x, operand in both_ways(layer.inputs):
         source = new.private_producer(x, layers.LayerNormalisation)
         along_last = operand.shape[-1:] == x.shape[-1:] and set(operand.shape[:-1]) <= {1}

@@ -30,8 +30,6 @@ INLINE void copy_lanes(void *to, const void *from, long count, const int lanes, 
 #include "shared/activation.h"
 #include "shared/storage.h"
 
-#include "shared/product.h"
-
 #include "general/all.c"
 #include "floats/all.c"
 #include "quantised/all.c"

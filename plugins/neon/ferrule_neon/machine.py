@@ -2,10 +2,11 @@
 
 import os
 import threading
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ferrule import BackendError
 from ferrule.plugin import SHARED_HOST_MEMORY
@@ -13,6 +14,8 @@ from ferrule_neon._native import ffi, lib
 
 ISA_VARIABLE = "FERRULE_NEON_ISA"
 _USUAL_CACHE_BYTES = {1: 32 << 10, 2: 512 << 10}
+_MOST_PLANS = 512
+T = TypeVar("T")
 
 
 @cache
@@ -62,10 +65,29 @@ class Machine:
     l1_bytes: int = field(default_factory=lambda: cache_bytes(1))
     l2_bytes: int = field(default_factory=lambda: cache_bytes(2))
     scratch: Scratch = field(default_factory=Scratch)
+    _plans: dict[Hashable, Any] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def lanes(self) -> int:
         return int(self.kernels.lanes)
+
+    @cached_property
+    def tile_rows(self) -> tuple[int, ...]:
+        """The rows of the tallest float tile, by the vectors in each."""
+        return 0, self.kernels.floats.tall_rows, *list(self.kernels.tile_rows)[2:]
+
+    @cached_property
+    def lean_tiles(self) -> int:
+        return int(self.kernels.floats.lean_tiles)
+
+    def remembered(self, function: Callable[..., T], *arguments: Hashable) -> T:
+        """`function(*arguments, self)`. Networks repeat their layers' shapes."""
+        result: T | None = self._plans.get((function, arguments))
+        if result is None:
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            result = self._plans[function, arguments] = function(*arguments, self)
+        return result
 
     @cached_property
     def kernel_names(self) -> dict[Any, str]:

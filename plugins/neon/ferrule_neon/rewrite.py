@@ -6,17 +6,27 @@ from functools import partial
 from ferrule.graph import Graph, Layer, Tensor, dims, layers
 from ferrule.graph.layers.image import TO_NCHW, TO_NHWC
 from ferrule.passes import Rewriter, fuse_attention, fuse_normalisation, lower, rewrite
+from ferrule_neon.floats.attention import absorb_transposes
+from ferrule_neon.floats.chaining import form_chains
+from ferrule_neon.floats.packing import pack_floats
 from ferrule_neon.general_rewrites import rewrite_general
 from ferrule_neon.machine import Machine
-from ferrule_neon.packing import pack_weights
+from ferrule_neon.packed import PackedConvolution
 from ferrule_neon.quantised.rewrite import fuse_quantised_groups
-from ferrule_neon.workloads.attention import absorb_transposes
+from ferrule_neon.quantised.weights import pack_integers
 
 
 def rewrite_subgraph(graph: Graph, machine: Machine) -> Graph:
     graph = lower(rewrite(rewrite_general(graph, machine), partial(_pool_channels_last, machine.lanes)))
     graph = fuse_attention(fuse_normalisation(fuse_quantised_groups(graph)))
-    return pack_weights(rewrite(graph, absorb_transposes, partial(_separate_activation, machine.lanes)), machine)
+    graph = pack_floats(rewrite(graph, absorb_transposes, partial(_separate_activation, machine.lanes)), machine)
+    return form_chains(rewrite(graph, partial(_pack_integers, machine)), machine)
+
+
+def _pack_integers(machine: Machine, layer: Layer, new: Rewriter) -> Tensor | None:
+    if not isinstance(layer.descriptor, layers.Convolution2d):
+        return None
+    return pack_integers(PackedConvolution(layer.output.info, convolution=layer.descriptor), layer.inputs, new, machine)
 
 
 def _pool_channels_last(lanes: int, layer: Layer, new: Rewriter) -> Tensor | None:

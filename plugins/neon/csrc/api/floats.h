@@ -2,20 +2,26 @@
 
 struct convolution {
     struct axis y, x;
-    long images, channels, filters, groups;
+    long images, channels, filters, depth, group_filters; /* Each group has `depth` channels. */
     long panel_width, fold; /* Weights are packed as [group][panel][y][x][channel / fold][panel_width][fold]. */
     long filter_block;
     long row_phases; /* The filters come in this many parts, which go to as many consecutive output rows. */
-    int streams; /* The tensors are too large for the cache, so they are worth prefetching. */
+    int cold_input, cold_output, cold_weights; /* They are far from the cache, and worth prefetching. */
     struct epilogue epilogue;
 };
 
 enum { MOST_BLOCK_TILES = 64 };
 
+/* Tiles of output pixels, `down` x `across` in each image. They are taken in `bands` of `band`, cut into blocks. */
+struct tile_grid {
+    long height, width, down, across;
+    long bands, band, block;
+};
+
 struct winograd {
     struct convolution convolution;
-    long tiles, tile_block;
-    int *not_finite;
+    struct tile_grid tiles;
+    long segments, taps; /* For winograd_rows: each row of the kernel is so many segments of so many taps. */
 };
 
 struct pooling {
@@ -71,8 +77,46 @@ struct resize {
     long channels;
 };
 
+enum { MOST_STAGES = 16, MOST_LINKS = 6 };
+
+/* A tensor that a stage uses: at a FIXED address, PASSED with the call, or BUFFERED by the stage at `index`. */
+enum role { END, FIXED, PASSED, BUFFERED };
+
+/* Band b of the stage uses `count` rows of the tensor, from row `first` + b * `step` on. */
+struct link {
+    enum role role;
+    long index;
+    void *address;
+    long step, first, count;
+    long row_bytes, image_bytes;
+};
+
+/* A kernel, with its `units` for each band. Its tensors are positions among the stage's links, or -1. */
+struct part {
+    kernel *run;
+    const void *parameters;
+    long units;
+    int links[MOST_LINKS];
+};
+
+/* One layer of a chain. Its output is its first link. Its kernels were planned for whole tensors, or for `one_band`. */
+struct stage {
+    const struct link *links;
+    const struct part *parts;
+    long part_count, bands;
+    int one_band;
+    long buffer_offset, buffer_rows;
+};
+
+struct chain {
+    const struct stage *stages;
+    long stage_count, strips;
+};
+
 struct float_kernels {
+    long tall_rows;  /* Of the tallest tile, which has one vector in each. */
     long lean_tiles; /* The tiles that winograd_lean multiplies at once. */
     kernel *convolution, *winograd, *winograd_lean, *depthwise, *mat_mul, *pooling, *reduce, *softmax, *resize;
-    kernel *normalisation, *attention;
+    kernel *normalisation, *attention, *winograd_rows, *chain;
+    void (*measure_chain)(const struct chain *chain, long *most_rows); /* That each stage's buffer must hold. */
 };

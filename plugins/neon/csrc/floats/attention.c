@@ -1,7 +1,5 @@
 /* Scaled dot-product attention. The scores of a few queries at a time stay in the cache. */
 
-enum { PANEL = PANEL_VECTORS * LANES };
-
 /* Copies a matrix, whose rows or columns are contiguous, into panels of PANEL columns or fewer, in whole vectors. */
 static void pack_panels(float *panels, const float *matrix, long rows, long columns, struct steps steps) {
     for (long first = 0; first < columns; first += PANEL, panels += rows * PANEL) {
@@ -10,21 +8,18 @@ static void pack_panels(float *panels, const float *matrix, long rows, long colu
             fill_floats(panels, 0, rows * width);
         if (steps.column != 1)
             transpose_floats(panels, width, matrix + first * steps.column, steps.column, count, rows);
-        for (long row = 0; row < rows && steps.column == 1; row++)
-            copy_floats(panels + row * width, matrix + row * steps.row + first, count);
+        else
+            copy_rows(panels, width, matrix + first, steps.row, rows, count);
     }
 }
 
 /* output = input @ panels, where the rows of each matrix are so many floats apart. */
 static void multiply_packed(float *output, long output_step, const float *input, long input_step, const float *panels,
                             long rows, long depth, long columns) {
-    long sources[ATTENTION_ROWS], targets[ATTENTION_ROWS];
-    for (long row = 0; row < rows; row++)
-        sources[row] = row * input_step, targets[row] = row * output_step;
-    struct product p = {.input = input, .sources = sources, .targets = targets, .depth = depth, .operands = FLOATS};
-    p.outer_taps = p.inner_taps = p.fold = 1, p.ahead = (const char *)panels;
+    struct product p = matrix_product(input_step, output_step, depth, 1);
+    p.first.input = input, p.ahead = (const char *)panels;
     for (long first = 0; first < columns; first += PANEL) {
-        p.output = output + first, p.weights = panels + first * depth;
+        p.first.output = output + first, p.weights = panels + first * depth;
         p.columns = lesser(PANEL, columns - first), p.weight_stride = round_up(p.columns, LANES);
         multiply(&p, plan_product(&p, rows, 0));
     }

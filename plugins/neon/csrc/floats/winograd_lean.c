@@ -1,6 +1,11 @@
 /* Winograd's method for 3x3 kernels with few tiles and many weights. Once transformed, those would take longer to read
  * from memory than they take to transform in registers. */
 
+#define POINT_A 0.625f
+#define POINT_B 1.5f
+#define A2 (POINT_A * POINT_A)
+#define B2 (POINT_B * POINT_B)
+
 /* A transformed weight is the polynomial of three taps at a point, times that point's factor. */
 static const float points[PATCH_SIDE] = {0, POINT_A, -POINT_A, POINT_B, -POINT_B, INFINITY};
 static const float point_factors[PATCH_SIDE] = {
@@ -80,12 +85,12 @@ static void winograd_lean(const void *parameters, void *const *tensors, long uni
         transform_patch(to, LEAN_POSITION, LEAN_VECTOR, tensors[1], c, block.places[lesser(t, tiles - 1)]);
     }
     struct lean_product p = {.products = scratch, .channels = c->channels, .weight_stride = width};
-    p.ahead = (const char *)((const float *)tensors[2] + panel_offset(c, 0, block.filters.first + width));
+    p.ahead = (const char *)((const float *)tensors[2] + (block.filters.first + width) * 9 * c->channels);
     p.ahead_step = divide_up(9 * sizeof(vec), PATCH_SIDE * groups);
     vec poison = vec_splat(0);
     for (long filter = block.filters.first; filter < end; filter += LANES) {
         struct span filters = {filter, lesser(LANES, end - filter)};
-        p.weights = (const float *)tensors[2] + panel_offset(c, 0, filter - filter % width) + filter % width;
+        p.weights = (const float *)tensors[2] + (filter - filter % width) * 9 * c->channels + filter % width;
         for (long t = 0; t < tiles; t++) {
             p.patches = patches + t / LEAN_TILES * group_size;
             if (t % LEAN_TILES == 0)
@@ -93,5 +98,5 @@ static void winograd_lean(const void *parameters, void *const *tensors, long uni
             poison += finish_tile(p.products + t % LEAN_TILES * LANES, LEAN_POSITION, tensors, filters, c, block.places[t]);
         }
     }
-    report_poison(w, poison);
+    redo_if_poisoned(poison, w, &block, tensors, scratch);
 }

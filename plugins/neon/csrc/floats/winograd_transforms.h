@@ -1,65 +1,8 @@
-/* Winograd's transforms on the points 0, A, -A, B, -B and infinity. A patch of 6x6 inputs gives a tile of outputs whose
- * side is 7 less the kernel's. The weights' transform is in ferrule.plugin.winograd, which names the same points. */
+/* Winograd's transforms of squares. A patch of 6x6 inputs gives a tile of outputs whose side is 7 less the kernel's. */
 
-#define POINT_A 0.625f
-#define POINT_B 1.5f
-#define A2 (POINT_A * POINT_A)
-#define B2 (POINT_B * POINT_B)
-
-enum { PATCH_SIDE = 6, POSITIONS = PATCH_SIDE * PATCH_SIDE, LONGEST_SIDE = 5 };
+enum { PATCH_PAIRS = 2, PATCH_SIDE = 6, POSITIONS = PATCH_SIDE * PATCH_SIDE, LONGEST_SIDE = 5 };
 
 INLINE long tile_side(const struct convolution *c) { return PATCH_SIDE + 1 - c->x.kernel; }
-
-/* Six inputs, `step` apart, are replaced by their transform. */
-INLINE void transform_inputs(vec *d, const int step) {
-    vec d0 = d[0], d1 = d[step], d2 = d[2 * step], d3 = d[3 * step], d4 = d[4 * step], d5 = d[5 * step];
-    vec even_a = vec_scale_add(d2, -B2, d4), odd_a = vec_scale_add(d1, -B2, d3);
-    vec even_b = vec_scale_add(d2, -A2, d4), odd_b = vec_scale_add(d1, -A2, d3);
-    d[0] = vec_scale_add(d0, A2 * B2, vec_scale_add(d2, -(A2 + B2), d4));
-    d[step] = vec_scale_add(odd_a, POINT_A, even_a);
-    d[2 * step] = vec_scale_add(odd_a, -POINT_A, even_a);
-    d[3 * step] = vec_scale_add(odd_b, POINT_B, even_b);
-    d[4 * step] = vec_scale_add(odd_b, -POINT_B, even_b);
-    d[5 * step] = vec_scale_add(d1, A2 * B2, vec_scale_add(d3, -(A2 + B2), d5));
-}
-
-/* Six products give `side` outputs, `step` apart. Output i weighs each product by its point to the power i. */
-INLINE void transform_products(const vec *m, vec *y, const int side, const int step) {
-    vec of_a[] = {m[1] + m[2], m[1] - m[2]}, of_b[] = {m[3] + m[4], m[3] - m[4]};
-    float power_a = POINT_A, power_b = POINT_B;
-    y[0] = m[0] + of_a[0] + of_b[0];
-    UNROLL for (int i = 1; i < side; i++, power_a *= POINT_A, power_b *= POINT_B) {
-        vec rest = i + 1 < side ? of_b[i % 2] * power_b : vec_scale_add(of_b[i % 2], power_b, m[5]);
-        y[i * step] = vec_scale_add(of_a[i % 2], power_a, rest);
-    }
-}
-
-/* Where a tile's first pixel lies in the output. */
-struct tile_place {
-    long image, y, x;
-};
-
-static void place_tiles(struct tile_place *places, const struct convolution *c, struct span tiles) {
-    long side = tile_side(c), index = tiles.first;
-    long x = take_index(&index, divide_up(c->x.output, side)), y = take_index(&index, divide_up(c->y.output, side));
-    struct tile_place place = {index, y * side, x * side};
-    for (long t = 0; t < tiles.count; t++) {
-        places[t] = place;
-        if ((place.x += side) >= c->x.output)
-            place.x = 0, place.y += side;
-        if (place.y >= c->y.output)
-            place.y = 0, place.image++;
-    }
-}
-
-/* Where a tile starts in the output, and its patch in the input. */
-INLINE long tile_offset(const struct convolution *c, struct tile_place place) {
-    return ((place.image * c->y.output + place.y) * c->x.output + place.x) * c->filters;
-}
-
-INLINE long patch_offset(const struct convolution *c, struct tile_place place) {
-    return ((place.image * c->y.input + place.y - c->y.pad) * c->x.input + place.x - c->x.pad) * c->channels;
-}
 
 /* At an edge, `present` has a bit for each position that lies inside the input. */
 INLINE void transform_patch_vector(float *to, long position_stride, const float *patch, const int at_edge,
@@ -72,12 +15,12 @@ INLINE void transform_patch_vector(float *to, long position_stride, const float 
             d[y * PATCH_SIDE + x] = there ? vec_load_part(pixel, lanes) : vec_splat(0);
             ADVANCE(pixel, pixel_stride);
         }
-        transform_inputs(d + y * PATCH_SIDE, 1);
+        transform_inputs(d + y * PATCH_SIDE, 1, PATCH_PAIRS);
         ADVANCE(patch, row_stride);
     }
     UNROLL for (int x = 0; x < PATCH_SIDE; x++) {
         float *position = to;
-        transform_inputs(d + x, PATCH_SIDE);
+        transform_inputs(d + x, PATCH_SIDE, PATCH_PAIRS);
         UNROLL for (int y = 0; y < PATCH_SIDE; y++) {
             vec_store(position, d[y * PATCH_SIDE + x]);
             ADVANCE(position, PATCH_SIDE * position_stride);
@@ -114,10 +57,10 @@ INLINE vec transform_tile(vec *y, const int side, const float *products, long po
             m[x] = vec_load_part(products, lanes);
             ADVANCE(products, position_stride);
         }
-        transform_products(m, halfway + row, side, PATCH_SIDE);
+        transform_products(m, halfway + row, side, PATCH_SIDE, PATCH_PAIRS);
     }
     UNROLL for (int x = 0; x < side; x++) {
-        transform_products(halfway + x * PATCH_SIDE, y + x, side, side);
+        transform_products(halfway + x * PATCH_SIDE, y + x, side, side, PATCH_PAIRS);
         vec column = y[x];
         UNROLL for (int row = 1; row < side; row++)
             column += y[row * side + x];

@@ -3,10 +3,8 @@
 from ferrule_neon.planning import KernelWorkload
 from ferrule_neon.workloads import (  # noqa: F401 (they register their planners)
     accumulation,
-    convolution,
     elementwise,
     indexing,
-    mat_mul,
     movement,
     ordering,
     pooling,

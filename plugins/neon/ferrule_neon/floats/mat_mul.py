@@ -1,14 +1,24 @@
 """Products of two computed matrices."""
 
+from collections.abc import Sequence
+
+from ferrule.graph import Dim, TensorInfo, layers
 from ferrule.plugin.regions import broadcast_strides
 from ferrule_neon import parameters
 from ferrule_neon._native import ffi
-from ferrule_neon.packed import PaddedMatMul
+from ferrule_neon.packed import Packed
 from ferrule_neon.planning import Bound, planner
-from ferrule_neon.sizing import LONG_BYTES, even_block
+from ferrule_neon.sizing import even_block
 from ferrule_neon.steps import Call
 
 _BLOCK_ROWS = 96
+
+
+class PaddedMatMul(Packed):
+    """A BatchMatMul whose right matrix has its rows padded to whole vectors."""
+
+    def work(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> Dim:
+        return layers.BatchMatMul().work(inputs, output)
 
 
 @planner
@@ -24,4 +34,4 @@ def mat_mul(layer: PaddedMatMul, bound: Bound) -> list[Call]:
     column_block = even_block(columns, kernels.panel_vectors * kernels.lanes, kernels.lanes)
     grid, units = parameters.grid((*batch, rows, columns), strides, row_block, column_block)
     fields, work = ffi.new("struct mat_mul *", (grid, depth)), bound.vectors(bound.output.size * depth)
-    return [Call(kernels.floats.mat_mul, fields, bound.tensors, units, work, 2 * row_block * LONG_BYTES)]
+    return [Call(kernels.floats.mat_mul, fields, bound.tensors, units, work)]

@@ -1,0 +1,1 @@
+"""Float convolutions and products: their rewrites, weights and kernel calls."""
