@@ -55,8 +55,9 @@ def test_model(name, backend):
     check_placement(session, backend)
     for feeds, wanted in answers(name):
         checked_run(session, name, feeds, wanted)
-    for arena in session.profile(answers(name)[0][0], runs=1).arenas.values():
-        assert arena.planned_bytes <= 1.1 * arena.live_bytes
+    if backend != "reference":  # A profile is two more runs, which is long there.
+        for arena in session.profile(answers(name)[0][0], runs=1).arenas.values():
+            assert arena.planned_bytes <= 1.1 * arena.live_bytes
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -1,4 +1,4 @@
-"""Indexing, ordering and elementwise layers where the kit's small cases do not reach: long lines, extremes, bad data."""
+"""Indexing, ordering and elementwise layers beyond the kit's small cases: long lines, extremes, bad data."""
 
 from typing import get_args
 
@@ -114,6 +114,13 @@ def test_integer_product_of_many_blocks(backend):
     case = Case()
     a, b = case.variable((2, 37, 23), "int32"), case.variable((23, 300), "int32")
     check(backend, case, case.add(layers.BatchMatMul(), a, b))
+
+
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+def test_convolution_in_double_precision(backend, layout):
+    case, window = Case(layout), {"strides": (2, 1), "dilations": (1, 2), "pads": ((2, -1), (-1, 1))}
+    x = case.variable(case.image(layout, 6, (7, 7)), "float64")
+    check(backend, case, case.convolve(x, 4, (3, 2), layout=layout, groups=2, **window))
 
 
 def test_sum_that_is_quantised_per_channel(backend):

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import numpy.typing as npt
 
-from ferrule.graph import Graph, Layer, Tensor, TensorInfo, layers
+from ferrule.graph import Graph, Layer, Tensor, TensorInfo, dims, layers
 from ferrule.passes import Rewriter, rewrite
 from ferrule_neon.general import GeneralMatMul, GeneralReduce, GeneralResize, PartialSort, Rescale, working_type
 from ferrule_neon.machine import Machine
@@ -24,7 +24,7 @@ def _needs_rule(layer: Layer) -> bool:
             return True
         case layers.Reduce() | layers.BatchMatMul() | layers.Resize() | layers.Softmax():
             return layer.output.dtype not in FLOATS
-        case layers.FullyConnected():
+        case layers.FullyConnected() | layers.Convolution2d():
             return layer.output.dtype == np.float64
         case layers.Quantize():
             return not _is_plain_conversion(layer.inputs[0].info, layer.output.info)
@@ -55,6 +55,8 @@ def _rule(layer: Layer, new: Rewriter) -> Tensor | None:
             rows = new.reshape(x, (1, *x.shape))
             y = _product(rows, new.transpose(weights, (1, 0)), x.info.with_shape((1, *layer.output.shape)), new)
             return new.add(layers.Addition(activation=activation), new.reshape(y, layer.output.shape), bias)
+        case layers.Convolution2d() as convolution:
+            return _convolution(convolution, layer, new)
         case layers.Softmax(axis):
             return _softmax(layer.inputs[0], axis, new)
         case layers.Resize() as resize:
@@ -91,6 +93,27 @@ def _reduce(reduce: layers.Reduce, layer: Layer, new: Rewriter) -> Tensor:
 def _product(a: Tensor, b: Tensor, result: TensorInfo, new: Rewriter) -> Tensor:
     product = GeneralMatMul(TensorInfo(result.shape, working_type(result.dtype)), layers.BatchMatMul())
     return _cast(new.add(product, _working(a, new), _working(b, new)), result.dtype, new)
+
+
+def _convolution(convolution: layers.Convolution2d, layer: Layer, new: Rewriter) -> Tensor:
+    """As one product for each group, of the windows and the filters. ONNX's exact ConvInteger comes here."""
+    x, weights, bias = new.with_bias(layer.inputs)
+    x, weights = (new.transpose(tensor, convolution.nhwc(range(4))) for tensor in (x, weights))
+    (batch, height, width, filters), groups = convolution.nhwc(layer.output.shape), convolution.groups
+    _, rows, columns, depth = dims.fixed(weights.shape)
+    pads = tuple((dims.maximum(before, 0), dims.maximum(after, 0)) for before, after in convolution.pads)
+    x = new.add(layers.Pad(((0, 0), *pads, (0, 0))), x, new.constant(np.zeros((), x.dtype)))
+    (top, left), (down, across) = (dims.maximum(-pair[0], 0) for pair in convolution.pads), convolution.dilations
+    shape, steps, pixels = (batch, height, width, x.shape[3]), (1, *convolution.strides, 1), batch * height * width
+    starts = [(0, top + row * down, left + column * across, 0) for row in range(rows) for column in range(columns)]
+    taps = [new.reshape(new.add(layers.Slice(start, shape, steps), x), (pixels, groups, depth)) for start in starts]
+    windows = new.transpose(new.add(layers.Concat(2), *taps), (1, 0, 2))
+    matrices = new.transpose(new.reshape(weights, (groups, filters // groups, len(taps) * depth)), (0, 2, 1))
+    sums = _product(windows, matrices, x.info.with_shape((groups, pixels, filters // groups)), new)
+    y = new.reshape(new.transpose(sums, (1, 0, 2)), (batch, height, width, filters))
+    return new.transpose(
+        new.add(layers.Addition(activation=convolution.activation), y, bias), convolution.in_layout(0, 1, 2, 3)
+    )
 
 
 def _softmax(x: Tensor, axis: int, new: Rewriter) -> Tensor:

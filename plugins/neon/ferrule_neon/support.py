@@ -45,12 +45,12 @@ def _refusal(descriptor: Descriptor, layer: Layer) -> str | None:
 
 
 @_refusal.register
-def _windows(descriptor: layers.Convolution | layers.Pooling2d, layer: Layer) -> str | None:
+def _windows(descriptor: layers.Weighted | layers.Pooling2d, layer: Layer) -> str | None:
     return _unless_typed(layer, *FLOATS, *NARROW_INTEGERS)
 
 
 @_refusal.register
-def _fully_connected(descriptor: layers.FullyConnected, layer: Layer) -> str | None:
+def _products(descriptor: layers.FullyConnected | layers.Convolution2d, layer: Layer) -> str | None:
     return _unless_typed(layer, *FLOATS, np.float64, *NARROW_INTEGERS)
 
 
