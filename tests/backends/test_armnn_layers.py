@@ -89,15 +89,15 @@ def log_softmax(b, x):
 def lstm(b, x):
     """Eight steps of a batch of six, with three cells."""
     body, state = Builder(), b.constant(np.zeros((6, 3), np.float32))
-    _, going = body.input("turn", (), np.int64), body.input("going", (), bool)
+    body.input("turn", (), np.int64)
     hidden, cell, row = body.input("hidden", (6, 3)), body.input("cell", (6, 3)), body.input("row", (6, 6))
     gates = body(ls.FullyConnected, body(ls.Concat(1), row, hidden), MATRIX)
     functions = ["sigmoid", "sigmoid", "sigmoid", "tanh"]
     admit, keep, show, news = (body.function(f, body.take(gates, 1, 3 * i, 3)) for i, f in enumerate(functions))
     cell = body(ls.Addition, body(ls.Multiplication, keep, cell), body(ls.Multiplication, admit, news))
     hidden = body(ls.Multiplication, show, body.function("tanh", cell))
-    graph = body.build({"going": going, "hidden": hidden, "cell": cell})
-    loop = ls.Loop.around(graph, [b.constant(True).info, state.info, state.info], sliced=1, turns=8)
+    graph = body.build({"going": body.constant(True), "hidden": hidden, "cell": cell})
+    loop = ls.Loop.around(graph, [state.info, state.info], sliced=1, turns=8)
     return b.add_multiple(loop, b.constant(8), b.constant(True), state, state, b.reshape(x, 8, 6, 6))[-2]
 
 
