@@ -182,6 +182,8 @@ long ferrule_run(const struct call *calls, long first, long count, int threads, 
             return index;
         if (call->requested)
             *call->requested = 0;
+        if (call->fault)
+            call->fault->kind = NO_FAULT;
         run_call((struct job){call, scratch, scratch_bytes, threads});
         if (call->fault && call->fault->kind)
             return count + 1 + index;

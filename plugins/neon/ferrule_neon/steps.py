@@ -48,7 +48,8 @@ class Calls(Step):
 
     @property
     def label(self) -> str:
-        return self._label
+        """After a fault, that of the layer that had it, which the core puts in the error's message."""
+        return next((call.label for call in self.calls if call.fault and call.fault.kind), self._label)
 
     @label.setter
     def label(self, label: str) -> None:
@@ -78,12 +79,8 @@ class Calls(Step):
         while done < count:  # C returns now and then, so that Python sees signals.
             done = lib.ferrule_run(program.array, done, count, threads, scratch, program.scratch_bytes)
         if done > count:
-            raise self._failure(self.calls[done - count - 1])
-
-    def _failure(self, call: Call) -> BackendError:
-        """Clears the call's fault for the next run, and takes its label, which the core puts in the message."""
-        kind, call.fault.kind, self._label = call.fault.kind, lib.NO_FAULT, call.label
-        return BackendError(_FAULTS[kind].format(value=call.fault.value, limit=call.fault.limit))
+            fault = self.calls[done - count - 1].fault
+            raise BackendError(_FAULTS[fault.kind].format(value=fault.value, limit=fault.limit))
 
 
 class _Program:
