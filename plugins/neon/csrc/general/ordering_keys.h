@@ -56,13 +56,23 @@ struct TYPED(list) {
 
 /* A key's rank is how many come before it. That is quadratic, but has no branches. */
 static void TYPED(sort_few)(struct TYPED(list) to, struct TYPED(list) from, long count) {
-    T ranks[FEW_KEYS] = {0}, keys[FEW_KEYS] = {0}, padded = round_up(count, LANES);
-    memcpy(keys, from.keys, count * sizeof(T));
-    NO_UNROLL for (T j = 0; j < (T)count; j++)
-        NO_UNROLL for (T i = 0; i < padded; i++)
-            ranks[i] += (keys[j] < keys[i]) | ((keys[j] == keys[i]) & (j < i));
-    NO_UNROLL for (long i = 0; i < count; i++)
-        to.keys[ranks[i]] = keys[i], to.places[ranks[i]] = from.places[i];
+    typedef T some __attribute__((vector_size(sizeof(vec))));
+    enum { AT_ONCE = sizeof(some) / sizeof(T) };
+    some lanes = {0};
+    UNROLL for (int lane = 0; lane < AT_ONCE; lane++)
+        lanes[lane] = lane;
+    for (long first = 0; first < count; first += AT_ONCE) {
+        long width = lesser(AT_ONCE, count - first);
+        some keys = (some)vec_load_part((const float *)(from.keys + first), width * sizeof(T) / sizeof(float)), ranks = {0};
+        for (long j = 0; j < first; j++)
+            ranks -= from.keys[j] <= keys;
+        NO_UNROLL for (T j = 0; j < width; j++)
+            ranks -= (from.keys[first + j] < keys) | ((from.keys[first + j] == keys) & (j < lanes));
+        for (long j = first + width; j < count; j++)
+            ranks -= from.keys[j] < keys;
+        NO_UNROLL for (long i = 0; i < width; i++)
+            to.keys[ranks[i]] = keys[i], to.places[ranks[i]] = from.places[first + i];
+    }
 }
 
 /* A radix sort, which skips the bytes that all keys share. Returns whichever list holds the result. */
