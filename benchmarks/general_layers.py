@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper, save
 
-from contestants import on_ferrule, on_onnxruntime
-from timing import interleaved
+from ferrule.cli.contestants import OnFerrule, on_onnxruntime
+from ferrule.cli.timing import interleaved
 
 RNG = np.random.default_rng(0)
 SHAPES = [(8, 100), (512, 2000)]
@@ -57,7 +57,10 @@ def race(operator: str, attributes: dict, fed: list, constants: list, threads: i
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")
         write_model(path, operator, attributes, feeds, constants)
-        runs = {"neon": on_ferrule("neon", path, feeds, threads), "onnxruntime": on_onnxruntime(path, feeds, threads)}
+        runs = {
+            "neon": OnFerrule(path, feeds, threads, backends=["neon"]),
+            "onnxruntime": on_onnxruntime(path, feeds, threads),
+        }
     for ours, theirs in zip(runs["neon"](), runs["onnxruntime"](), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)
     return interleaved(runs, rounds=2)

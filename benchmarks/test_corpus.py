@@ -7,8 +7,8 @@ import pytest
 
 import ferrule
 import match
-from contestants import on_native
 from fetch import MANIFEST, fetch
+from peers import on_native
 from race import OPERATORS
 
 BACKENDS = ["neon", "cl", "reference"]
