@@ -14,6 +14,7 @@ from race import OPERATORS
 BACKENDS = ["neon", "cl", "reference"]
 PRODUCTS = {"Convolution2d", "TransposeConvolution2d", "FullyConnected", "BatchMatMul"}
 LEAST_SHARE = {"neon": 1, "cl": 0.9, "reference": 1}
+ALIGNMENT = 256  # The smallest model has fewer than four such blocks alive.
 OTHER_SHAPES = {
     "resnet18.onnx": [[3, 3, 224, 224]],
     "mobilenetv2.onnx": [[3, 3, 224, 224]],
@@ -57,7 +58,7 @@ def test_model(name, backend):
         checked_run(session, name, feeds, wanted)
     if backend != "reference":  # A profile is two more runs, which is long there.
         for arena in session.profile(answers(name)[0][0], runs=1).arenas.values():
-            assert arena.planned_bytes <= 1.1 * arena.live_bytes
+            assert arena.planned_bytes <= 1.1 * arena.live_bytes + ALIGNMENT
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
