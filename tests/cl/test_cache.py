@@ -1,5 +1,6 @@
 """The program cache."""
 
+import errno
 import hashlib
 from pathlib import Path
 from types import SimpleNamespace
@@ -93,6 +94,16 @@ def test_a_read_only_folder_is_read_and_never_fails(folder, build, monkeypatch):
     assert build() == "binary"
     next(folder.iterdir()).unlink()
     assert [build(), build()] == ["source", "source"]
+
+
+def test_a_full_disk_leaves_nothing_behind(folder, build, monkeypatch):
+    def fill(path, content, write=Path.write_bytes):
+        write(path, content[:100])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fill)
+    assert [build(), build()] == ["source", "source"]
+    assert not list(folder.iterdir())
 
 
 def test_a_file_in_the_folders_place_is_left_alone(folder, build):

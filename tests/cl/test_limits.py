@@ -7,7 +7,7 @@ from cases import Case
 from ferrule import FerruleError, GraphBuilder, Session, layers
 from ferrule_cl import memory
 from ferrule_cl.arguments import divisor
-from ferrule_cl.driver import LocalMemory
+from ferrule_cl.plans import LocalMemory
 from networks import random_network
 
 
@@ -75,7 +75,7 @@ def test_divisors_are_exact_up_to_the_largest_index(value):
     [
         (layers.Addition(), [[2], [2]], "float64", "cannot compute with float64"),
         (layers.Addition(), [[2] * 9, [2]], "float32", "at most 8 dimensions, not 9"),
-        (layers.NonZero(2), [[2]], "float32", "no kernel for NonZero"),
+        (layers.Cast("int64"), [[2]], "float64", "cannot compute with float64"),
         (layers.Reduce("sum", (0,)), [[2]], "bool", "cannot add or multiply bool"),
     ],
 )
@@ -85,6 +85,7 @@ def test_refusals_give_the_reason(descriptor, shapes, dtype, reason):
 
 
 def test_integer_division_never_traps():
-    lowest = np.iinfo(np.int32).min
-    feeds = {"x0": np.int32([7, lowest, -7]), "x1": np.int32([0, -1, 2])}
-    assert session_of(layers.Division(), [3], [3], dtype="int32").run(feeds)["y"].tolist() == [0, lowest, -3]
+    lowest, session = np.iinfo(np.int32).min, session_of(layers.Division(), [3], [3], dtype="int32")
+    with pytest.raises(FerruleError, match=r"'culprit'.*division by zero"):
+        session.run({"x0": np.int32([7, lowest, -7]), "x1": np.int32([0, -1, 2])})
+    assert session.run({"x0": np.int32([7, lowest, -7]), "x1": np.int32([1, -1, 2])})["y"].tolist() == [7, lowest, -3]

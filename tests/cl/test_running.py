@@ -1,5 +1,7 @@
 """Binding, transfers and threads."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -68,3 +70,28 @@ def test_a_failed_launch_names_its_layer(monkeypatch):
     monkeypatch.setattr(Launch, "enqueue", lambda *call: -4)
     with pytest.raises(FerruleError, match=r"'culprit'.*MEM_OBJECT_ALLOCATION_FAILURE.*smaller batch"):
         Session(graph, ["cl"]).run(case.feeds())
+
+
+FORKING = """
+import os, sys, ferrule
+builder = ferrule.GraphBuilder()
+graph = builder.build({"y": builder.add(ferrule.layers.Activation("relu"), builder.input("x", ["n"]))})
+session = ferrule.Session(graph, ["cl"])
+run = lambda *values: session.run({"x": values})["y"]
+run(1.0)
+if not os.fork():
+    for attempt in (lambda: run(1.0), lambda: run(1.0, 2.0), lambda: ferrule.Session(graph, ["cl"])):
+        try:
+            attempt()
+        except ferrule.FerruleError as error:
+            print(error)
+    sys.exit()
+print(os.wait()[1], run(-1.0, 2.0))
+"""
+
+
+def test_a_forked_child_is_told_the_cure():
+    output = subprocess.run([sys.executable, "-c", FORKING], capture_output=True, text=True, check=True, timeout=60)
+    *complaints, parent = output.stdout.splitlines()
+    assert ["'spawn'" in complaint for complaint in complaints] == [True] * 3
+    assert parent == "0 [0. 2.]"

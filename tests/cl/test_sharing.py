@@ -73,6 +73,16 @@ def test_large_aligned_arrays_are_imported_where_memory_is_shared(pretend, kind,
     assert transfers(session, VALUES[:1]) == ["copy", "copy"]
 
 
+def test_pinned_arrays_are_not_staged(pretend, monkeypatch):
+    pretend("desktop")
+    monkeypatch.delattr("ferrule_cl.transfers.copy_bytes")
+    session = squaring()
+    x, y = (session.memory("cl").pinned(VALUES.shape) for _ in range(2))
+    x[...] = VALUES
+    session.run({"x": x[1:]}, outputs={"y": y[1:]})
+    np.testing.assert_array_equal(y[1:], VALUES[1:] ** 2)
+
+
 def test_the_options_choose_the_device_and_the_cache(tmp_path):
     session = squaring(device=default_device().name[:6], cache_folder=tmp_path, tensor_cores=False)
     kept = squaring().run({"x": VALUES}, keep=["y"])["y"]

@@ -125,12 +125,24 @@ def test_exact_precision_has_float32_accuracy_at_any_magnitude(magnitude):
     assert np.linalg.norm(Session(graph, ["cl"]).run(case.feeds())["y0"] - wanted) < 1e-6 * np.linalg.norm(wanted)
 
 
-def test_fast_precision_stays_within_tf32():
+@pytest.mark.parametrize("groups", [1, 2])
+def test_fast_precision_keeps_eleven_bits(groups):
     case = Case("fast")
-    graph = case.graph(case.convolve(case.data((1, 9, 9, 24)), 36, (3, 3), layout="NHWC", activation=None))
+    graph = case.graph(
+        case.convolve(case.data((1, 9, 9, 24)), 36, (3, 3), layout="NHWC", groups=groups, activation=None)
+    )
     feeds = case.feeds()
     fast, exact = (Session(graph, ["cl"], precision=precision).run(feeds)["y0"] for precision in ("fast", "exact"))
     np.testing.assert_allclose(fast, exact, rtol=0, atol=5e-3)
+
+
+@pytest.mark.parametrize(("data", "weights"), [(1e6, 0.04), (1, 1e6), (1, 1e-9)])
+def test_fast_precision_takes_values_beyond_fp16(data, weights):
+    case = Case("fast")
+    x, matrix = case.values((40, 512), "float32", data), case.values((48, 512), "float32", weights)
+    graph = case.graph(case.add(layers.FullyConnected(), case.given(x), case.constant(matrix)))
+    got, wanted = Session(graph, ["cl"], precision="fast").run(case.feeds())["y0"], x.astype(np.float64) @ matrix.T
+    assert np.linalg.norm(got - wanted) < 1e-3 * np.linalg.norm(wanted)
 
 
 def test_tensor_cores_are_used_wherever_they_exist(monkeypatch):
@@ -139,6 +151,7 @@ def test_tensor_cores_are_used_wherever_they_exist(monkeypatch):
     exist = "NVIDIA" in hardware.platform.name and hardware.compute_capability_major_nv >= 8
     monkeypatch.setenv("FERRULE_CL_PORTABLE", "0")
     assert tensor_cores.has_tensor_cores(device) == exist
+    assert not exist or tensor_cores.passes_self_test(device, products.FP16_TENSOR_CORES)
     monkeypatch.setenv("FERRULE_CL_PORTABLE", "1")
     assert not tensor_cores.has_tensor_cores(device)
 

@@ -53,11 +53,16 @@ def divisor(value: int) -> bytes:
     return ints(value) + struct.pack("2I", (((1 << shift) - value) << 32) // value + 1, shift)
 
 
-def axes(shape: Sequence[int], *strides: Sequence[int]) -> bytes:
-    """`Axes` for up to four tensors."""
-    unused = (0,) * (4 - len(strides))
+def axes(shape: Sequence[int], *strides: Sequence[int], walked: int = 4) -> bytes:
+    """`Axes` for up to `walked` tensors."""
+    unused = (0,) * (walked - len(strides))
     packed = [divisor(size) + ints(*steps, *unused) for size, *steps in zip(shape, *strides, strict=True)]
     return ints(len(shape)) + b"".join(reversed(packed)).ljust(MOST_AXES * len(packed[0]), b"\0")
+
+
+def element_type(dtype: np.dtype[Any]) -> bytes:
+    """An `ElementType`, for kernels that take any."""
+    return ints(dtype.itemsize, dtype.kind == "i", dtype.kind == "f")
 
 
 def window(layer: layers.Windowed, kernel: Sequence[int], size: Sequence[int], output_size: Sequence[int]) -> bytes:

@@ -1,7 +1,8 @@
 """An opened OpenCL device: its traits, its queue and its kernels."""
 
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from ctypes import c_void_p
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,10 @@ import pyopencl as cl
 from ferrule.errors import BackendError
 from ferrule.graph import Array
 from ferrule_cl import programs
-from ferrule_cl.driver import Address, Argument, Launch
+from ferrule_cl.desk import Desk
+from ferrule_cl.driver import failure
+from ferrule_cl.forking import PROCESS
+from ferrule_cl.plans import Argument, Plan, Table
 
 _GPU_GROUP_SIZE = 256
 _CPU_GROUP_SIZE = 64
@@ -57,29 +61,38 @@ class Traits:
 class Kernel:
     """A built kernel. `group_size` is the largest power of two of work items that it may run together."""
 
-    def __init__(self, device: "Device", name: str, program: programs.Program) -> None:
-        self._queue, self.name, self._program = device.queue, name, program
+    def __init__(self, device: "Device", name: str, macros: Mapping[str, str | int]) -> None:
+        self.name, self.macros = name, macros
+        self._program = program = programs.build(device.context, programs.source_of(name, macros), device.cache_folder)
+        self.program_pointer, self.symbol = c_void_p(program.int_ptr), name.encode()
+        self._queue, self.queue_pointer = device.queue, c_void_p(device.queue.int_ptr)
         info = cl.kernel_work_group_info.WORK_GROUP_SIZE
         limit = cast(int, cl.Kernel(program, name).get_work_group_info(info, device.queue.device))
         self.group_size = power_of_two_below(min(limit, device.traits.group_size))
 
-    def over_groups(self, groups: tuple[int, int], group_size: int, arguments: Sequence[Argument]) -> Launch:
-        return Launch(self._queue, self._program, self.name, arguments, groups, group_size)
+    def group_sizes(self) -> list[int]:
+        """Those worth timing."""
+        return sorted({max(self.group_size >> halvings, 1) for halvings in range(3)})
 
-    def over_items(self, items: int, arguments: Sequence[Argument]) -> Launch:
+    def over_groups(self, groups: tuple[int, int], group_size: int, arguments: Sequence[Argument]) -> Plan:
+        return Plan(self, groups, group_size, arguments)
+
+    def over_items(self, items: int, arguments: Sequence[Argument], group_size: int = 0) -> Plan:
         """For a kernel whose work items are independent, and return at once if they are beyond `items`."""
-        return self.over_groups((-(-items // self.group_size), 1), self.group_size, arguments)
+        group_size = group_size or self.group_size
+        return self.over_groups((-(-items // group_size), 1), group_size, arguments)
 
 
 class Device:
     """Sessions and threads share one device. Its queue is in order, which is all the synchronisation they need."""
 
     def __init__(self, device: cl.Device, traits: Traits, cache_folder: Path | None = None) -> None:
-        self._cache_folder = cache_folder
+        self.cache_folder = cache_folder or programs.cache_folder()
         self.name = device.name.strip()
         self.traits = traits
         self.context = cl.Context([device])
         self.queue = cl.CommandQueue(self.context)
+        self.desk = Desk(self.queue)
         self._kernels: dict[Hashable, Kernel] = {}
         self._building = threading.Lock()  # Some drivers crash when two threads build at once.
 
@@ -93,17 +106,40 @@ class Device:
         key = name, frozenset(macros.items())
         with self._building:
             if key not in self._kernels:
-                program = programs.build(self.context, programs.source_of(name, macros), self._cache_folder)
-                self._kernels[key] = Kernel(self, name, program)
+                self._kernels[key] = Kernel(self, name, macros)
             return self._kernels[key]
+
+    def variant(self, kernel: Kernel, **macros: str | int) -> Kernel:
+        return self.kernel(kernel.name, **{**kernel.macros, **macros})
 
     def allocate(self, nbytes: int) -> cl.Buffer:
         if nbytes > self.traits.allocation_bytes:
             limit = self.traits.allocation_bytes
             raise BackendError(f"{self.name} allows at most {limit} bytes in one buffer: try a smaller batch or image")
-        return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, nbytes)
+        PROCESS.enter_driver()
+        try:
+            return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, nbytes)
+        except cl.Error as error:
+            raise failure(error.code) from error
 
-    def table(self, values: Array) -> Address:
+    def scratch(self, nbytes: int) -> cl.Buffer:
+        """The calling thread's scratch memory. It doubles, since launches keep the buffers that they last used."""
+        if self.desk.scratch is None or self.desk.scratch.size < nbytes:
+            self.desk.scratch = self.allocate(
+                max(min(power_of_two_above(nbytes), self.traits.allocation_bytes), nbytes)
+            )
+        return self.desk.scratch
+
+    def finish(self) -> None:
+        """Wait for the queue, and raise any fault that the calling thread's launches found."""
+        PROCESS.enter_driver()
+        try:
+            self.queue.finish()
+        except cl.Error as error:
+            raise failure(error.code) from error
+        self.desk.raise_any_fault()
+
+    def table(self, values: Array) -> Table:
         """A small constant that depends on the sizes of one binding."""
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
-        return Address(cl.Buffer(self.context, flags, hostbuf=np.ascontiguousarray(values)))
+        return Table(cl.Buffer(self.context, flags, hostbuf=np.ascontiguousarray(values)))

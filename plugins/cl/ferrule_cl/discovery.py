@@ -8,6 +8,7 @@ import pyopencl as cl
 
 from ferrule.errors import BackendError
 from ferrule_cl.device import Device, Traits
+from ferrule_cl.forking import PROCESS
 from ferrule_cl.workloads.movement import copy_kernel
 
 _HOW_TO_GET_A_DRIVER = (
@@ -17,6 +18,7 @@ _HOW_TO_GET_A_DRIVER = (
 
 def _installed() -> list[cl.Device]:
     """A loader with no driver, and a driver with no device, both raise errors."""
+    PROCESS.enter_driver()
     try:
         platforms = cl.get_platforms()
     except cl.Error:

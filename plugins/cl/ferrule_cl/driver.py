@@ -9,47 +9,40 @@ from __future__ import annotations
 import ctypes
 import weakref
 from collections.abc import Sequence
-from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p, sizeof
-from typing import NamedTuple, TypeAlias
+from ctypes import byref, c_int, c_size_t, c_void_p
+from typing import Any, Protocol
 
 import pyopencl as cl
 from pyopencl import _cl
 
 from ferrule.errors import BackendError
+from ferrule.graph import Array
+from ferrule_cl import forking
+from ferrule_cl.plans import LONG_BYTES, POINTER_BYTES, Plan, pointer_to
 
-_OPENCL = ctypes.CDLL(_cl.__file__)  # Symbols resolve to the loader that pyopencl itself is linked against.
-_OPENCL.clCreateKernel.restype = c_void_p
-_OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_RESOURCES)
+# Symbols resolve to the loader that pyopencl itself is linked against. Calls that never wait keep the GIL.
+_OPENCL, _BRIEFLY = ctypes.CDLL(_cl.__file__), ctypes.PyDLL(_cl.__file__)
+_OUT_OF_MEMORY = (
+    cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
+    cl.status_code.OUT_OF_RESOURCES,
+    cl.status_code.OUT_OF_HOST_MEMORY,
+)
 
 
-class LocalMemory(NamedTuple):
-    nbytes: int
+class _KernelObject(c_void_p):
+    """ctypes would turn a plain c_void_p into an int."""
 
 
-class Address:
+_create_kernel, _set_argument = _BRIEFLY.clCreateKernel, _BRIEFLY.clSetKernelArg
+_create_kernel.restype = _KernelObject
+
+
+class Placed(Protocol):
     """Where a tensor starts: a kernel's TENSOR. Sub-buffers would do, but NVIDIA's driver is slow with many."""
 
-    def __init__(self, buffer: cl.Buffer | None, offset: int = 0) -> None:
-        self.buffer, self.offset = buffer, offset
-        self.users: list[tuple[weakref.ref[Launch], int]] | None = None  # If it may move: each launch and argument.
-
-    def move(self, buffer: cl.Buffer, offset: int) -> None:
-        self.buffer, self.offset = buffer, offset
-        for reference, index in self.users or ():
-            if launch := reference():
-                launch.set_argument(index, self)
-
-
-class Scratch(Address):
-    """A buffer that passes partial results between the launches of one step."""
-
-    def __init__(self, buffer: cl.Buffer) -> None:
-        super().__init__(buffer)
-        self.nbytes = buffer.size
-
-
-ABSENT = Address(None)
-Argument: TypeAlias = Address | LocalMemory | bytes
+    block: Any
+    offset: int
+    users: list[tuple[weakref.ref[Launch], int]] | None  # If it may move: each launch and argument.
 
 
 def failure(status: int) -> BackendError:
@@ -58,42 +51,46 @@ def failure(status: int) -> BackendError:
     return BackendError(f"the OpenCL driver reports {name}{advice}")
 
 
+def read_later(queue: cl.CommandQueue, buffer: cl.Buffer, target: Array) -> None:
+    """Queue a read, which is done once any later command is."""
+    queue_and_buffer = c_void_p(queue.int_ptr), c_void_p(buffer.int_ptr)
+    span = c_size_t(0), c_size_t(target.nbytes), c_void_p(target.ctypes.data)
+    if status := _OPENCL.clEnqueueReadBuffer(*queue_and_buffer, False, *span, 0, None, None):
+        raise failure(status)
+
+
 class Launch:
     """A kernel object with its arguments set. `enqueue(*call)` queues it and returns OpenCL's status."""
 
     enqueue = _OPENCL.clEnqueueNDRangeKernel
-    _release = _OPENCL.clReleaseKernel
-    _kernel = c_void_p()
+    _release = _BRIEFLY.clReleaseKernel
+    _kernel = None
 
-    def __init__(
-        self,
-        queue: cl.CommandQueue,
-        program: _cl._Program,
-        name: str,
-        arguments: Sequence[Argument],
-        groups: tuple[int, int],
-        group_size: int,
-    ) -> None:
-        status = c_int()
-        self._kernel = c_void_p(_OPENCL.clCreateKernel(c_void_p(program.int_ptr), name.encode(), byref(status)))
+    def __init__(self, plan: Plan, tensors: Sequence[Placed]) -> None:
+        self.plan, self._tensors = plan, tensors  # A kernel object does not keep its buffers.
+        status, built = c_int(), plan.kernel
+        self._kernel = kernel = _create_kernel(built.program_pointer, built.symbol, byref(status))
         if status.value:
             raise failure(status.value)
-        index = 0
-        for argument in arguments:
-            if isinstance(argument, Address) and argument.users is not None:
-                argument.users.append((weakref.ref(self), index))
-            index = self.set_argument(index, argument)
-        self.name, self.scratch = name, [argument for argument in arguments if isinstance(argument, Scratch)]
-        self._alive = queue, arguments  # A kernel object does not keep its buffers.
-        grid, group = (c_size_t * 2)(groups[0] * group_size, groups[1]), (c_size_t * 2)(group_size, 1)
-        self.call = c_void_p(queue.int_ptr), self._kernel, 2, None, grid, group, 0, None, None
-
-    def set_argument(self, first: int, argument: Argument) -> int:
-        """Returns the index of the next argument, since an address takes two."""
-        for index, (size, value) in enumerate(_sizes_and_values(argument), first):
-            if error := _OPENCL.clSetKernelArg(self._kernel, index, c_size_t(size), value):
+        for index, size, value in plan.constants:
+            if error := _set_argument(kernel, index, size, value):
                 raise failure(error)
-        return index + 1
+        for index, position in plan.operands:
+            tensor = tensors[position]
+            self.point(index, tensor.block, tensor.offset)
+            if tensor.users is not None:
+                tensor.users.append((weakref.ref(self), index))
+        self.call = built.queue_pointer, kernel, 2, None, plan.grid, plan.group, 0, None, None
+
+    def point(self, index: int, buffer: cl.Buffer, offset: int) -> None:
+        """Set the two arguments of a tensor."""
+        error = _set_argument(self._kernel, index, POINTER_BYTES, pointer_to(buffer))
+        if error := error or _set_argument(self._kernel, index + 1, LONG_BYTES, offset.to_bytes(8, "little")):
+            raise failure(error)
+
+    def set_long(self, index: int, value: bytes) -> None:
+        if error := _set_argument(self._kernel, index, LONG_BYTES, value):
+            raise failure(error)
 
     def seconds_on(self, queue: cl.CommandQueue) -> float:
         """Run on a queue that keeps time, and wait."""
@@ -104,13 +101,6 @@ class Launch:
         event.wait()
         return float(event.profile.end - event.profile.start) * 1e-9
 
-    def __del__(self) -> None:
-        if self._kernel:
+    def __del__(self, process: forking.Process = forking.PROCESS) -> None:
+        if self._kernel and not process.is_orphaned:
             self._release(self._kernel)
-
-
-def _sizes_and_values(argument: Argument) -> list[tuple[int, object]]:
-    if isinstance(argument, Address):
-        buffer = c_void_p(None if argument.buffer is None else argument.buffer.int_ptr)
-        return [(sizeof(c_void_p), byref(buffer)), (sizeof(c_uint64), byref(c_uint64(argument.offset)))]
-    return [(argument.nbytes, None) if isinstance(argument, LocalMemory) else (len(argument), argument)]

@@ -1,19 +1,24 @@
 """Tensors in device memory."""
 
+import math
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
+import numpy.typing as npt
 import pyopencl as cl
 
 from ferrule.errors import BackendError, InputError
 from ferrule.graph import Array
 from ferrule.plugin import TensorHandle, TensorHandleFactory, host_array
 from ferrule_cl.device import Device
-from ferrule_cl.driver import Address, failure
-from ferrule_cl.transfers import DirectTransfers, PinnedTransfers
+from ferrule_cl.driver import Launch, failure
+from ferrule_cl.forking import PROCESS
+from ferrule_cl.transfers import DirectTransfers, PinnedTransfers, pinned_bytes
 
+R = TypeVar("R")
 MOST_ELEMENTS = 2**31 - 2**20  # Kernels index with 32 bits, and round sizes up to whole tiles.
 
 
@@ -23,21 +28,28 @@ def _alignment(dtype: np.dtype[Any]) -> int:
 
 
 class DeviceHandle(TensorHandle):
+    users: list[tuple[weakref.ref[Launch], int]] | None = None  # If it may move: each launch and argument.
+
     def __init__(self, shape: Sequence[int], dtype: np.dtype[Any], block: cl.Buffer, offset: int) -> None:
         super().__init__(shape, dtype)
         if self.size > MOST_ELEMENTS:
             raise BackendError(f"a tensor of shape {list(shape)} is beyond the limit of {MOST_ELEMENTS} elements")
-        if offset % _alignment(dtype):
+        if offset % 32 and offset % _alignment(dtype):
             raise InputError(f"an OpenCL tensor of {dtype} must start at a multiple of {_alignment(dtype)} bytes")
-        self.address = Address(block, offset)
+        self._home = block
+
+    @property
+    def is_away(self) -> bool:
+        """Whether it has been moved onto the caller's tensor."""
+        return self.block is not self._home
 
     @property
     def external(self) -> bool:
-        return self.address.users is not None
+        return self.users is not None
 
     @external.setter
     def external(self, movable: bool) -> None:
-        self.address.users = [] if movable else None
+        self.users = [] if movable else None
 
 
 class DeviceMemory(TensorHandleFactory[DeviceHandle]):
@@ -55,19 +67,27 @@ class DeviceMemory(TensorHandleFactory[DeviceHandle]):
     def allocate(self, nbytes: int) -> cl.Buffer:
         return self._device.allocate(nbytes)
 
+    def pinned(self, shape: Sequence[int], dtype: npt.DTypeLike = np.float32) -> Array:
+        """An array, for inputs or supplied outputs, that a discrete GPU reaches with no copy on the host."""
+        nbytes = math.prod(shape) * np.dtype(dtype).itemsize
+        if not nbytes or self._device.traits.shares_host_memory:
+            return np.empty(shape, dtype)
+        return _explained(pinned_bytes, self.queue, nbytes).view(dtype).reshape(shape)
+
     def view(self, block: cl.Buffer, offset: int, shape: Sequence[int], dtype: np.dtype[Any]) -> DeviceHandle:
         return DeviceHandle(shape, dtype, block, offset)
 
     def write(self, handle: DeviceHandle, array: Array) -> None:
         if handle.size:
-            _explained(self._transfers.write, handle.address, _bytes_of(array))
+            _explained(self._transfers.write, handle, _bytes_of(array))
 
     def read(self, handle: DeviceHandle, array: Array) -> None:
         if handle.size:
-            _explained(self._transfers.read, handle.address, _bytes_of(array))
+            _explained(self._transfers.read, handle, _bytes_of(array))
+            self._device.desk.raise_any_fault()
 
     def wait(self, handle: DeviceHandle) -> None:
-        _explained(self.queue.finish)
+        self._device.finish()
         flags = handle.block.flags
         if handle.size and flags & cl.mem_flags.USE_HOST_PTR and not flags & cl.mem_flags.READ_ONLY:
             with self._mapped(handle, cl.map_flags.READ):  # Only mapping is sure to bring the host's array up to date.
@@ -82,6 +102,7 @@ class DeviceMemory(TensorHandleFactory[DeviceHandle]):
 
     @contextmanager
     def _mapped(self, handle: DeviceHandle, flags: Any) -> Iterator[Array]:
+        PROCESS.enter_driver()
         mapped, _ = cast(Any, cl.enqueue_map_buffer)(self.queue, handle.block, flags, handle.offset, handle.nbytes, "B")
         try:
             yield mapped.view(handle.dtype).reshape(handle.shape)
@@ -90,7 +111,9 @@ class DeviceMemory(TensorHandleFactory[DeviceHandle]):
 
     def move(self, handle: DeviceHandle, block: cl.Buffer, offset: int) -> None:
         handle.block, handle.offset = block, offset
-        handle.address.move(block, offset)
+        for reference, index in handle.users or ():
+            if launch := reference():
+                launch.point(index, block, offset)
 
     def export(self, handle: DeviceHandle) -> Any:
         import pyopencl.array  # Slow to import, and seldom needed.
@@ -99,6 +122,7 @@ class DeviceMemory(TensorHandleFactory[DeviceHandle]):
 
     def adopt(self, source: Any) -> DeviceHandle | None:
         """Takes handles, pyopencl arrays, buffers (as bytes) and, on a device that shares its memory, the host's."""
+        PROCESS.enter_driver()
         if isinstance(source, DeviceHandle):
             return source if source.block.context == self.queue.context else None
         if isinstance(source, cl.Buffer):
@@ -125,10 +149,11 @@ class DeviceMemory(TensorHandleFactory[DeviceHandle]):
         return self.handle(buffer, 0, array.shape, array.dtype)
 
 
-def _explained(call: Callable[..., None], *arguments: object) -> None:
+def _explained(call: Callable[..., R], *arguments: object) -> R:
     """Drivers allocate lazily, so this is often where a device turns out to be full."""
+    PROCESS.enter_driver()
     try:
-        call(*arguments)
+        return call(*arguments)
     except cl.Error as error:
         raise failure(error.code) from error
 

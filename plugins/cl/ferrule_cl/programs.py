@@ -17,7 +17,7 @@ from pyopencl._cl import _Program as Program  # cl.Program would add a cache, op
 
 from ferrule.errors import BackendError
 
-__all__ = ["Program", "build", "source_of"]
+__all__ = ["Program", "build", "cache_key", "load", "source_of", "store"]
 
 OPTIONS = "-cl-std=CL1.2 -w"
 _DIGEST_BYTES = hashlib.sha256().digest_size
@@ -55,11 +55,11 @@ def build(context: cl.Context, source: str, folder: Path | None = None) -> Progr
     """A built program: from the cache if that has a sound entry, else from source."""
     [device] = context.devices
     entry = (folder or cache_folder()) / cache_key(source, OPTIONS, device)
-    if binary := _load(entry):
+    if binary := load(entry):
         with contextlib.suppress(cl.Error, BackendError):
             return _built(Program(context, [device], [binary]), device)
     program = _built(Program(context, source), device)
-    _store(entry, cast(list[bytes], program.get_info(cl.program_info.BINARIES))[0])
+    store(entry, cast(list[bytes], program.get_info(cl.program_info.BINARIES))[0])
     return program
 
 
@@ -72,7 +72,7 @@ def _built(program: Program, device: cl.Device) -> Program:
     return program
 
 
-def _load(entry: Path) -> bytes | None:
+def load(entry: Path) -> bytes | None:
     """Entries start with a digest, because a damaged binary can crash a driver."""
     try:
         content = entry.read_bytes()
@@ -82,7 +82,7 @@ def _load(entry: Path) -> bytes | None:
     return binary if hashlib.sha256(binary).digest() == digest else None
 
 
-def _store(entry: Path, binary: bytes) -> None:
+def store(entry: Path, binary: bytes) -> None:
     """An entry appears whole or not at all. A folder that cannot be written only costs time."""
     with contextlib.suppress(OSError):
         entry.parent.mkdir(parents=True, exist_ok=True)

@@ -8,12 +8,20 @@ import pyopencl as cl
 
 from ferrule import passes, reference
 from ferrule.errors import BackendError
-from ferrule.graph import Array, GraphBuilder, Layer, Sizes, dims, layers
+from ferrule.graph import Array, GraphBuilder, Layer, Sizes, Tensor, dims, layers
 from ferrule_cl.device import Device
 from ferrule_cl.memory import DeviceMemory
 from ferrule_cl.workloads import convolution, packing, products
 
 _FIRST_CAPABILITY = 8  # Ampere brought tf32 and bf16.
+_SUITS_FP16 = 2**-10, 2**10  # Bounds on the largest weight.
+
+
+def fast_product(device: Device, weights: Tensor) -> products.InnerProduct:
+    """For a device with tensor cores: fp16 if the weights are known to suit its range, and else tf32."""
+    largest = 0 if weights.value is None else np.abs(weights.value).max(initial=0)
+    halved = _SUITS_FP16[0] < largest < _SUITS_FP16[1] and passes_self_test(device, products.FP16_TENSOR_CORES)
+    return products.FP16_TENSOR_CORES if halved else products.TF32_TENSOR_CORES
 
 
 def has_tensor_cores(device: Device) -> bool:
@@ -27,7 +35,7 @@ def has_tensor_cores(device: Device) -> bool:
 
 @cache
 def passes_self_test(device: Device, product: products.InnerProduct) -> bool:
-    """Whether a small convolution builds, has float32 accuracy, and carries an infinity through."""
+    """Whether a small convolution builds, has its promised accuracy, and carries an infinity through."""
     random = np.random.default_rng(0)
     arrays = [random.standard_normal(shape, np.float32) for shape in ((1, 6, 7, 200), (16, 1, 1, 200), (16,))]
     arrays[0][0, 0, 0, 0] = np.inf
@@ -41,7 +49,7 @@ def passes_self_test(device: Device, product: products.InnerProduct) -> bool:
     except (cl.Error, BackendError):
         return False
     wanted = reference.evaluate(descriptor, output.info, arrays, [tensor.info for tensor in inputs])
-    return np.allclose(result, wanted, rtol=0, atol=2e-4)
+    return np.allclose(result, wanted, rtol=0, atol=2e-4 if product.operands == "exact" else 0.05)
 
 
 def _run(layer: Layer, x: Array, device: Device) -> Array:

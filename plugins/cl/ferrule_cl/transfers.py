@@ -3,14 +3,13 @@
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
 
 from ferrule.graph import Array
-from ferrule_cl.device import power_of_two_above
-from ferrule_cl.driver import Address
+from ferrule_cl.driver import Placed
 from ferrule_cl.host_copy import copy_bytes
 
 CHUNK_BYTES = 16 << 20
@@ -22,47 +21,63 @@ class DirectTransfers:
     def __init__(self, queue: cl.CommandQueue) -> None:
         self._queue = queue
 
-    def write(self, address: Address, data: Array) -> None:
-        _send(self._queue, address, 0, data).wait()
+    def write(self, tensor: Placed, data: Array) -> None:
+        _send(self._queue, tensor, 0, data).wait()
 
-    def read(self, address: Address, data: Array) -> None:
-        _fetch(self._queue, address, 0, data).wait()
+    def read(self, tensor: Placed, data: Array) -> None:
+        _fetch(self._queue, tensor, 0, data).wait()
+
+
+def pinned_bytes(queue: cl.CommandQueue, nbytes: int) -> Array:
+    """Host memory that the device can reach by itself. It waits for the queue."""
+    buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, nbytes)
+    flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
+    mapped: Any = cl.enqueue_map_buffer(queue, buffer, flags, 0, (nbytes,), np.dtype(np.uint8))
+    return cast(Array, mapped[0])
+
+
+def _is_pinned(array: Array) -> bool:
+    owner: object = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return isinstance(owner, cl.MemoryMap)
 
 
 class _Chunk:
-    """Pinned host memory, which the device can reach by itself, and the last transfer to use it."""
+    """Pinned memory, and the last transfer to use it."""
 
-    bytes: Array
     transfer: cl.Event
 
     def __init__(self, queue: cl.CommandQueue, nbytes: int) -> None:
-        buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, nbytes)
-        flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
-        mapped: Any = cl.enqueue_map_buffer(queue, buffer, flags, 0, (nbytes,), np.dtype(np.uint8))
-        self.bytes, self.transfer = mapped
+        self.bytes = pinned_bytes(queue, 1 << (nbytes - 1).bit_length())
 
 
-class PinnedTransfers:
+class PinnedTransfers(DirectTransfers):
     """For a discrete GPU. Two chunks take turns: the host copies one while the device transfers the other."""
 
     def __init__(self, queue: cl.CommandQueue, threads: int) -> None:
-        self._queue, self._threads = queue, threads
+        super().__init__(queue)
+        self._threads = threads
         self._idle: list[deque[_Chunk]] = []  # Each transfer in progress has a pair to itself.
 
-    def write(self, address: Address, data: Array) -> None:
+    def write(self, tensor: Placed, data: Array) -> None:
+        if _is_pinned(data):
+            return super().write(tensor, data)
         with self._pair() as pair:
             for start, part in _parts(data):
                 chunk = self._next_chunk(pair, part.size)
                 staged = chunk.bytes[: part.size]
                 copy_bytes(staged, part, self._threads)
-                chunk.transfer = _send(self._queue, address, start, staged)
+                chunk.transfer = _send(self._queue, tensor, start, staged)
 
-    def read(self, address: Address, data: Array) -> None:
+    def read(self, tensor: Placed, data: Array) -> None:
+        if _is_pinned(data):
+            return super().read(tensor, data)
         with self._pair() as pair:
             coming: deque[tuple[_Chunk, Array]] = deque()
             for start, part in _parts(data):
                 chunk = self._next_chunk(pair, part.size)
-                chunk.transfer = _fetch(self._queue, address, start, chunk.bytes[: part.size])
+                chunk.transfer = _fetch(self._queue, tensor, start, chunk.bytes[: part.size])
                 coming.append((chunk, part))
                 if len(coming) == 2:
                     self._unload(*coming.popleft())
@@ -78,7 +93,7 @@ class PinnedTransfers:
         if chunk:
             chunk.transfer.wait()
         if not chunk or chunk.bytes.size < nbytes:
-            chunk = _Chunk(self._queue, power_of_two_above(nbytes))
+            chunk = _Chunk(self._queue, nbytes)
         pair.append(chunk)
         return chunk
 
@@ -99,11 +114,9 @@ def _parts(data: Array) -> list[tuple[int, Array]]:
     return [(start, data[start : start + size]) for start in range(0, data.size, size)]
 
 
-def _send(queue: cl.CommandQueue, address: Address, start: int, data: Array) -> cl.Event:
-    assert address.buffer is not None
-    return cl.enqueue_copy(queue, address.buffer, data, dst_offset=address.offset + start, is_blocking=False)
+def _send(queue: cl.CommandQueue, tensor: Placed, start: int, data: Array) -> cl.Event:
+    return cl.enqueue_copy(queue, tensor.block, data, dst_offset=tensor.offset + start, is_blocking=False)
 
 
-def _fetch(queue: cl.CommandQueue, address: Address, start: int, data: Array) -> cl.Event:
-    assert address.buffer is not None
-    return cl.enqueue_copy(queue, data, address.buffer, src_offset=address.offset + start, is_blocking=False)
+def _fetch(queue: cl.CommandQueue, tensor: Placed, start: int, data: Array) -> cl.Event:
+    return cl.enqueue_copy(queue, data, tensor.block, src_offset=tensor.offset + start, is_blocking=False)

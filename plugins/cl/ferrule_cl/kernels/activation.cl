@@ -14,7 +14,9 @@ INLINE float clamped_line(float x, Activation f) {
     return f.gated ? x * y : y;
 }
 
+#ifdef ACTIVATION
 INLINE float activate(float x, Activation f) { return ACTIVATION; }
+#endif
 
 // What a float convolution does to its sums: an activation, then a scale and a shift.
 typedef struct {

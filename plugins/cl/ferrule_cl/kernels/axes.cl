@@ -1,24 +1,31 @@
-// Walks up to four strided tensors at once.
+// Walks up to WALKED strided tensors at once.
 #include "common.cl"
 
 #define MOST_AXES 8
+#ifndef WALKED
+#define WALKED 4
+#endif
 
 typedef struct {
     int rank;
     struct {
         Divisor size;
-        int strides[4];
+        int strides[WALKED];
     } axis[MOST_AXES];  // Innermost first.
 } Axes;
 
+typedef struct {
+    int of[WALKED];
+} Offsets;
+
 // Where element number `index` lies in each tensor.
-INLINE int4 offsets_of(int index, const Axes axes) {
-    int4 offsets = 0;
+INLINE Offsets offsets_of(int index, const Axes axes) {
+    Offsets offsets = {{0}};
     UNROLLED for (int i = 0; i < MOST_AXES; i++) {
         if (i >= axes.rank) break;
-        const int4 strides =
-            (int4)(axes.axis[i].strides[0], axes.axis[i].strides[1], axes.axis[i].strides[2], axes.axis[i].strides[3]);
-        offsets += split_off(&index, axes.axis[i].size) * strides;
+        const int coordinate = split_off(&index, axes.axis[i].size);
+        UNROLLED for (int tensor = 0; tensor < WALKED; tensor++)
+            offsets.of[tensor] += coordinate * axes.axis[i].strides[tensor];
     }
     return offsets;
 }

@@ -11,6 +11,14 @@
 #define TENSOR(type, name) global type *restrict name, const ulong name##_offset
 #define LOCATE(name) (name = (global void *)((global char *)name + name##_offset))
 
+// The tuner may define WORDS_0, WORDS_1 and so on as the contents of a kernel's structures, which makes them constants.
+#ifdef WORDS_0
+#define COMPILED_IN(type, name, number) \
+    name = ((union { uint words[sizeof(type) / 4]; type value; }){{WORDS_##number}}).value
+#else
+#define COMPILED_IN(type, name, number)
+#endif
+
 // The first `count` of four adjacent elements. `whole` promises that all four exist and are aligned.
 #define LOAD4(type, from, count, whole)           \
     ((whole) ? *(global const QUAD(type) *)(from) \

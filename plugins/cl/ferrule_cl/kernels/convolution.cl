@@ -7,7 +7,13 @@
 
 #define FOR_EACH_COLUMN(c) UNROLLED for (int c = 0; c < COLUMNS; c++)
 
-#if TENSOR_CORES
+#define EXACT 0
+#define TF32 1
+#define FP16 2
+
+#if OPERANDS == FP16
+#include "product_half.cl"
+#elif TENSOR_CORES
 #include "product_tensor.cl"
 #else
 #include "product_portable.cl"
@@ -123,13 +129,17 @@ INLINE bool is_sound(Sum4 sums) { return true; }
 
 kernel void convolution(TENSOR(const T, input), TENSOR(const Weight4, weights), TENSOR(const Bias4, bias),
                         TENSOR(const float, extra), TENSOR(const float4, depthwise), TENSOR(T, output),
-                        local Sum4 *scratch, const Window w, const Patches patches, const Tiling t, const Epilogue e) {
+                        local Sum4 *scratch, Window w, Patches patches, Tiling t, Epilogue e) {
     LOCATE(input), LOCATE(weights), LOCATE(bias), LOCATE(extra), LOCATE(depthwise), LOCATE(output);
+    COMPILED_IN(Window, w, 0);
+    COMPILED_IN(Patches, patches, 1);
+    COMPILED_IN(Tiling, t, 2);
+    COMPILED_IN(Epilogue, e, 3);
     const int group = get_group_id(1);
     const Part part = my_part(t);
     const Source source = {input, depthwise, group * patches.depth.value, w, patches, e};
     const bool sliced = SLICED && t.slices > 1;
-    weights += group * t.steps * TEAM_ACROSS * t.padded_filters;
+    weights += weight_index(group * t.steps, 0, 0, 0, t.padded_filters);
 
     Sum4 sums[ROWS][COLUMNS];
     FOR_EACH_ROW(r) FOR_EACH_COLUMN(c) {

@@ -21,8 +21,8 @@ kernel void copy(TENSOR(const uint4, source), TENSOR(uint4, target), const Copy 
     LOCATE(source), LOCATE(target);
     const int item = get_global_id(0);
     if (item >= c.items) return;
-    const int4 offsets = offsets_of(item, axes);
-    const int from = c.source_offset + offsets.s0, to = c.target_offset + offsets.s1, count = c.run_size - offsets.s2;
+    const Offsets at = offsets_of(item, axes);
+    const int from = c.source_offset + at.of[0], to = c.target_offset + at.of[1], count = c.run_size - at.of[2];
     if (c.width == 16) MOVE_RUN(uint4)
     else if (c.width == 8) MOVE_RUN(uint2)
     else if (c.width == 4) MOVE_RUN(uint)

@@ -7,9 +7,11 @@ typedef struct {
 } Depthwise;
 
 kernel void depthwise(TENSOR(const T, input), TENSOR(const Weight4, weights), TENSOR(const Bias4, bias),
-                      TENSOR(const float, extra), TENSOR(T, output), const Window w, const Depthwise d,
-                      const Epilogue e) {
+                      TENSOR(const float, extra), TENSOR(T, output), Window w, Depthwise d, Epilogue e) {
     LOCATE(input), LOCATE(weights), LOCATE(bias), LOCATE(extra), LOCATE(output);
+    COMPILED_IN(Window, w, 0);
+    COMPILED_IN(Depthwise, d, 1);
+    COMPILED_IN(Epilogue, e, 2);
     int tile = get_global_id(0);
     if (tile >= d.items) return;
     const int channel = 4 * split_off(&tile, d.quads), count = d.channels - channel;

@@ -39,9 +39,11 @@ INLINE T finish(SUM sum, float factor, Pooling p) {
 #endif
 }
 
-kernel void pooling(TENSOR(const Packed, input), TENSOR(const float, factors), TENSOR(Packed, output), const Window w,
-                    const Pooling p) {
+kernel void pooling(TENSOR(const Packed, input), TENSOR(const float, factors), TENSOR(Packed, output), Window w,
+                    Pooling p) {
     LOCATE(input), LOCATE(factors), LOCATE(output);
+    COMPILED_IN(Window, w, 0);
+    COMPILED_IN(Pooling, p, 1);
     const int item = get_global_id(0);
     if (item >= p.items) return;
     int pixel = item;
@@ -54,8 +56,13 @@ kernel void pooling(TENSOR(const Packed, input), TENSOR(const float, factors), T
     SUM sums[LANES];
     FOR_EACH_LANE(i) sums[i] = MODE == MODE_MAX ? LOWEST : 0;
     FOR_EACH_TAP(w, row, column) {
+#if CLAMPED  // A maximum does not change if a tap in the padding reads the nearest pixel instead, which saves tests.
+        const int y = clamp(corner.y + row, 0, w.height - 1), x = clamp(corner.x + column, 0, w.width - 1);
+        const Lanes values = {input[(corner.image * w.height + y) * w.width * p.packs.value + pack + x * p.packs.value]};
+#else
         const uint offset = (corner_offset(corner, w) + tap_offset(row, column, w)) * p.packs.value + pack;
         const Lanes values = {tap_is_inside(corner, row, column, w) ? input[offset] : (Packed)neutral};
+#endif
         FOR_EACH_LANE(i) sums[i] = include(sums[i], values.lane[i], p);
     }
     Lanes results;

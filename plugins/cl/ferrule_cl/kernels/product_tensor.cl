@@ -1,13 +1,11 @@
-// The inner product on NVIDIA's tensor cores: a team is a warp of 8 x 4 lanes, and a step is 16 terms.
+// The inner product of floats on tensor cores.
 //
 // Tensor cores multiply tf32, which keeps 11 bits. So each float is split into a tf32 head and a tail. One tf32
 // product gives head x head, and one bf16 product gives both cross terms, which restores float32 accuracy.
-// TF32_ONLY leaves the cross terms out.
+// With TF32 OPERANDS, the cross terms are left out.
 // Weights are [steps][filters / 16][2][lane][4], as the instructions want them.
-#include "weighted.cl"
+#include "warp.cl"
 
-#define TEAM_DOWN 8
-#define TEAM_ACROSS 4
 #define WEIGHT_QUADS 2
 
 INLINE int weight_index(int step, int filter, int part, int lane, int filters) {
@@ -16,8 +14,7 @@ INLINE int weight_index(int step, int filter, int part, int lane, int filters) {
 
 // The weights of one filter for four adjacent terms.
 INLINE float4 weights_of(global const float4 *weights, int term, int filter, int filters) {
-    const int lane = (filter % 16 / 4 * 2 + filter % 2) * 4 + term % 16 / 4;
-    return weights[weight_index(term / 16, filter, filter / 2 % 2, lane, filters)];
+    return weights[weight_index(term / 16, filter, filter / 2 % 2, lane_of(term, filter), filters)];
 }
 
 // Four terms. Each of `pairs` holds two bf16: a value or its head, and its tail.
@@ -44,22 +41,18 @@ INLINE Split split(float4 x, bool is_weight) {
     return result;
 }
 
-#define MMA(instruction, sums, upper, lower, weights)                                                      \
-    asm("mma.sync.aligned." instruction " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                       \
-        : "r"((upper).s0), "r"((lower).s0), "r"((upper).s1), "r"((lower).s1), "r"((weights).s0), "r"((weights).s1))
-#define BF16 "m16n8k16.row.col.f32.bf16.bf16.f32"
-#define TF32 "m16n8k8.row.col.f32.tf32.tf32.f32"
+#define OF_BF16 "m16n8k16.row.col.f32.bf16.bf16.f32"
+#define OF_TF32 "m16n8k8.row.col.f32.tf32.tf32.f32"
 
 // Two filters of an upper and a lower row. It starts from zero: tensor cores truncate, so long sums would drift.
 INLINE float4 step_product(Split upper, Split lower, Split weights) {
     float sums[4] = {0, 0, 0, 0};
-#if !TF32_ONLY
-    MMA(BF16, sums, upper.pairs.lo, lower.pairs.lo, weights.pairs.lo);
-    MMA(BF16, sums, upper.pairs.hi, lower.pairs.hi, weights.pairs.hi);
+#if OPERANDS == EXACT
+    MMA(OF_BF16, sums, upper.pairs.lo, lower.pairs.lo, weights.pairs.lo);
+    MMA(OF_BF16, sums, upper.pairs.hi, lower.pairs.hi, weights.pairs.hi);
 #endif
-    MMA(TF32, sums, upper.heads.lo, lower.heads.lo, weights.heads.lo);
-    MMA(TF32, sums, upper.heads.hi, lower.heads.hi, weights.heads.hi);
+    MMA(OF_TF32, sums, upper.heads.lo, lower.heads.lo, weights.heads.lo);
+    MMA(OF_TF32, sums, upper.heads.hi, lower.heads.hi, weights.heads.hi);
     return (float4)(sums[0], sums[1], sums[2], sums[3]);
 }
 

@@ -1,48 +1,25 @@
-"""Activations, arithmetic and conversions: each is one C expression in the same kernel."""
+"""Elementwise layers. Neighbours are joined into formulas, each of which is one launch."""
 
+import dataclasses
 import math
-import struct
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import lru_cache
 
-import numpy as np
-
-from ferrule.graph import Descriptor, Layer, Requirements, Tensor, TensorInfo, layers, quantised
+from ferrule.graph import Graph, Layer, Tensor, layers
 from ferrule.passes import Rewriter
 from ferrule.plugin.regions import broadcast_strides
-from ferrule_cl import arguments
-from ferrule_cl.arguments import C_TYPES, axes, floats, ints
+from ferrule_cl.arguments import C_TYPES, axes, ints
 from ferrule_cl.device import Device
-from ferrule_cl.driver import ABSENT, Launch
-from ferrule_cl.memory import DeviceHandle
+from ferrule_cl.plans import Argument, Checked, Operand, Plan
 from ferrule_cl.workloads.base import KernelWorkload, ceil_divide
+from ferrule_cl.workloads.formulas import Formula, Scaling, as_one_layer, c_type, tensor_inputs
 
-# On floats, then on integers. Those are added and multiplied as ulong, the only way in which C lets them all wrap.
-_ARITHMETIC: dict[type, tuple[str, str]] = {
-    layers.Addition: ("a + b", "(ulong)a + b"),
-    layers.Subtraction: ("a - b", "(ulong)a - b"),
-    layers.Multiplication: ("a * b", "(ulong)a * b"),
-    layers.Division: ("divide(a, b)", "divide_integers(a, b)"),
-    layers.Maximum: ("LARGER(a, b)", "LARGER(a, b)"),
-    layers.Minimum: ("SMALLER(a, b)", "SMALLER(a, b)"),
-    layers.ParametricRelu: ("a < 0 ? a * b : a", "a < 0 ? (ulong)a * b : a"),
-    layers.Power: ("pow(a, b)", "integer_power(a, b)"),
-}
-_INTEGER_ACTIVATIONS = {"abs": "abs(a)", "neg": "0 - (ulong)a"}
-_QUANTISED_PRODUCT = "requantise((long)(a - k.a_zero_point) * (b - k.b_zero_point), k.multiplier, k.requantiser)"
-_QUANTIZE = "to_stored(divide(a, b), (Requantiser){c, k.lowest, k.highest})"
-_DEQUANTIZE = "(float)((long)a - c) * b"
-
-
-@dataclass(frozen=True)
-class Scaling(Descriptor):
-    """A Quantize or Dequantize whose second and third inputs are the scales and the zero points."""
-
-    arity = (3, 3)
-    output: TensorInfo
-
-    def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
-        return self.output
+# These keep a kernel's arguments within the 1024 bytes that every device allows.
+_MOST_INPUTS = 7
+_MOST_LAYERS = 12
+_COSTLY = layers.Activation, layers.Unary, layers.Binary, layers.Power
+_DIVISION_BY_ZERO = Checked("integer division by zero")
 
 
 def add_quantisation_operands(layer: Layer, new: Rewriter) -> Tensor | None:
@@ -55,72 +32,63 @@ def add_quantisation_operands(layer: Layer, new: Rewriter) -> Tensor | None:
     return new.add(Scaling(layer.output.info), x, new.constant(scales), new.constant(zero_points.astype(stored.dtype)))
 
 
-def _cast(source: TensorInfo, target: TensorInfo) -> str:
-    value = "from_half(a)" if source.dtype == np.float16 else "a"
-    if target.dtype == bool:
-        return f"{value} != 0"
-    return f"to_half({value})" if target.dtype == np.float16 else value
+def join_into_formulas(graph: Graph) -> Graph:
+    """Going backwards, a layer joins the chain that holds all of its readers, or else ends a chain of its own."""
+    chains: dict[Layer, list[Layer]] = {}  # By their last layers.
+    readers: dict[Tensor, set[Layer]] = defaultdict(set)  # A chain's last layer stands for all of it.
+    kept, results = [], set(graph.outputs.values())
+    for layer in reversed(graph.layers):
+        [last, *others] = readers[layer.output] or [layer]
+        if last in chains and not others and layer.output not in results and _can_join(layer, chains[last]):
+            chains[last].insert(0, layer)
+        else:
+            last = layer
+            kept.append(layer)
+            if isinstance(layer.descriptor, layers.Elementwise):
+                chains[layer] = [layer]
+        for tensor in layer.inputs:
+            readers[tensor].add(last)
+    joined = [as_one_layer(chains[layer]) if layer in chains else layer for layer in reversed(kept)]
+    return dataclasses.replace(graph, layers=tuple(joined))
 
 
-def _operation(layer: Layer) -> str:
-    descriptor, output = layer.descriptor, layer.output.info
-    on_floats = output.dtype.kind == "f"
-    match descriptor:
-        case Scaling():
-            return _DEQUANTIZE if on_floats else _QUANTIZE
-        case layers.Cast():
-            return _cast(layer.inputs[0].info, output)
-        case layers.Activation(function):
-            return "activate(a, f)" if on_floats else _INTEGER_ACTIVATIONS.get(function, "clamp_integer(a, k)")
-    if output.quantisation:
-        return _QUANTISED_PRODUCT
-    floating, integer = _ARITHMETIC[type(descriptor)]
-    return f"activate({floating}, f)" if on_floats else f"clamp_integer({integer}, k)"
+def _can_join(layer: Layer, chain: list[Layer]) -> bool:
+    """A layer whose result is broadcast is computed again for each use, so it has to be cheap."""
+    if not isinstance(layer.descriptor, layers.Elementwise | layers.Broadcast | layers.Reinterpret):
+        return False
+    own, whole = (sum(size != 1 for size in each.output.shape) for each in (layer, chain[-1]))
+    cheap = own == whole or not isinstance(layer.descriptor, _COSTLY)
+    fits = len(chain) < _MOST_LAYERS and len(tensor_inputs([layer, *chain])) <= _MOST_INPUTS
+    return cheap and fits and layer.output.dtype in C_TYPES
 
 
-def _activation_of(descriptor: Descriptor) -> layers.Activation | None:
-    if isinstance(descriptor, layers.Activated):
-        return descriptor.activation
-    return descriptor if isinstance(descriptor, layers.Activation) else None
-
-
-def _constants(layer: Layer) -> bytes:
-    output, activation = layer.output.info, _activation_of(layer.descriptor)
-    ends = quantised.stored_range(output, activation) if output.dtype.kind in "iu" else (0, 0)
-    bounds = struct.pack("2Q", *(end % 2**64 for end in ends))
-    if not (isinstance(layer.descriptor, layers.Multiplication) and output.quantisation):
-        return bounds + ints(0, 0) + floats(0) + arguments.requantiser(None)
-    a, b = (tensor.info for tensor in layer.inputs)
-    rule = quantised.for_products(a, b, output, activation)
-    zero_points = ints(quantised.zero_point(a), quantised.zero_point(b))
-    return bounds + zero_points + rule.multipliers.tobytes() + arguments.requantiser(rule)
-
-
-class Elementwise(KernelWorkload[Descriptor]):
+class Elementwise(KernelWorkload[Formula]):
     def __init__(self, layer: Layer, device: Device) -> None:
         super().__init__(layer, device)
-        on_floats = layer.output.dtype.kind == "f"
-        expression, activation = arguments.activation(_activation_of(layer.descriptor) if on_floats else None)
-        a, b, c, *_ = [C_TYPES[tensor.dtype] for tensor in layer.inputs] + ["uchar"] * 2
-        self._parameters = activation, _constants(layer)
+        formula = self.descriptor
+        operands = " ".join(f"EACH({c_type(tensor.dtype)}, {number})" for number, tensor in enumerate(layer.inputs))
+        self._parameters: list[Argument] = [formula.constants, *[_DIVISION_BY_ZERO] * formula.is_checked]
         self._kernel = device.kernel(
             "elementwise",
-            OPERANDS=len(layer.inputs),
-            A=a,
-            B=b,
-            C=c,
-            T=C_TYPES[layer.output.dtype],
-            OPERATION=_operation(layer),
-            ACTIVATION=expression,
+            T=c_type(layer.output.dtype),
+            FORMULA=formula.statements,
+            RESULT=formula.result,
+            WORDS=len(formula.constants) // 4,
+            WALKED=len(layer.inputs) + 1,
+            CHECKED=formula.is_checked,
+            **{"OPERANDS(EACH)": operands},
         )
 
-    def launches(self, layer: Descriptor, inputs: Sequence[DeviceHandle], output: DeviceHandle) -> Iterator[Launch]:
-        absent = 3 - len(inputs)
-        shapes = [handle.shape for handle in inputs] + [()] * absent
-        (*outer, row), strides = broadcast_strides(output.shape, *shapes, output.shape)
-        quads = *outer, ceil_divide(row, 4)
-        items = math.prod(quads)
-        rows = ints(items, row, row % 4 == 0 or not outer, *(steps[-1] for steps in strides[:3]))
-        walk = axes(quads, *((*steps[:-1], 4 * steps[-1]) for steps in strides))
-        tensors = [handle.address for handle in inputs] + [ABSENT] * absent
-        yield self._kernel.over_items(items, [*tensors, output.address, rows, walk, *self._parameters])
+    def launches(self, layer: Formula, inputs: Sequence[Operand], output: Operand) -> Iterator[Plan]:
+        items, rows, walk = _walk(output.shape, *[operand.shape for operand in inputs])
+        yield self._kernel.over_items(items, [*inputs, output, rows, walk, *self._parameters])
+
+
+@lru_cache(maxsize=1024)
+def _walk(output: tuple[int, ...], *inputs: tuple[int, ...]) -> tuple[int, bytes, bytes]:
+    """The number of work items, the `Rows` and the `Axes`."""
+    (*outer, row), strides = broadcast_strides(output, *inputs, output)
+    quads = *outer, ceil_divide(row, 4)
+    items = math.prod(quads)
+    walk = axes(quads, *((*steps[:-1], 4 * steps[-1]) for steps in strides), walked=len(strides))
+    return items, ints(items, row, row % 4 == 0 or not outer), walk

@@ -12,8 +12,7 @@ from ferrule.passes.rewriter import Match, both_ways
 from ferrule_cl import arguments
 from ferrule_cl.arguments import divisor, ints
 from ferrule_cl.device import Device, Traits
-from ferrule_cl.driver import Argument, Launch, LocalMemory, Scratch
-from ferrule_cl.memory import DeviceHandle
+from ferrule_cl.plans import Address, Argument, LocalMemory, Operand, Plan, Scratch
 from ferrule_cl.workloads.base import KernelWorkload, ceil_divide
 from ferrule_cl.workloads.packing import is_pointwise
 from ferrule_cl.workloads.reduction import Reducer
@@ -86,22 +85,23 @@ class Excite(KernelWorkload[Excitation]):
         self._kernel = device.kernel("excitation", ACTIVATION=hiding, GATE_ACTIVATION=gating)
         self._reducer = Reducer(device, layer.output.dtype, "sum")
 
-    def launches(self, layer: Excitation, inputs: Sequence[DeviceHandle], output: DeviceHandle) -> Iterator[Launch]:
+    def launches(self, layer: Excitation, inputs: Sequence[Operand], output: Operand) -> Iterator[Plan]:
         x, hiding, gating = inputs
         batch, height, width, channels = x.shape
         pixels, quads, hidden = height * width, channels // 4, gating.shape[0] - 1
-        sums, summing = x.address, ints(pixels, quads, pixels * quads)
+        sums: Address = x
+        summing = ints(pixels, quads, pixels * quads)
         if pixels * channels > _MOST_REPEATED:
             parts = min(self._reducer.useful_parts((batch, pixels, channels)), _MOST_PARTS)
-            sums = Scratch(self.device.allocate(parts * batch * quads * _QUAD_BYTES))
+            sums = Scratch(parts * batch * quads * _QUAD_BYTES)
             summing = ints(parts, batch * quads, quads)
-            yield self._reducer.launch(x.address, sums, (batch, pixels, channels), parts)
+            yield self._reducer.launch(x, sums, (batch, pixels, channels), parts)
         group_size = self._kernel.group_size
         enough = ceil_divide(self.device.traits.compute_units * _GROUPS_PER_UNIT, batch)
         groups = min(enough, ceil_divide(pixels * quads, group_size * _QUADS_PER_ITEM))
         scratch = LocalMemory(_scratch_bytes(channels, hidden, group_size))
         sizes = ints(pixels, hidden) + divisor(quads) + summing
-        tensors: list[Argument] = [x.address, sums, hiding.address, gating.address, output.address]
+        tensors: list[Argument] = [x, sums, hiding, gating, output]
         yield self._kernel.over_groups(
             (groups, batch), group_size, [*tensors, scratch, scratch, sizes, *self._responses]
         )

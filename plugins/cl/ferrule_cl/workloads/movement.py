@@ -8,8 +8,7 @@ from ferrule.graph import Layer, layers
 from ferrule.plugin.regions import Region, coalesce, regions
 from ferrule_cl.arguments import MOST_AXES, axes, ints
 from ferrule_cl.device import Device, Kernel
-from ferrule_cl.driver import Launch
-from ferrule_cl.memory import DeviceHandle
+from ferrule_cl.plans import Operand, Plan
 from ferrule_cl.workloads.base import KernelWorkload, ceil_divide
 
 WIDTHS = 1, 2, 4, 8, 16  # Bytes in the elements that the kernel moves.
@@ -26,15 +25,13 @@ class Movement(KernelWorkload[layers.Movement]):
         super().__init__(layer, device)
         self._kernel = copy_kernel(device)
 
-    def launches(
-        self, layer: layers.Movement, inputs: Sequence[DeviceHandle], output: DeviceHandle
-    ) -> Iterator[Launch]:
+    def launches(self, layer: layers.Movement, inputs: Sequence[Operand], output: Operand) -> Iterator[Plan]:
         for region in regions(layer, [handle.shape for handle in inputs], output.shape):
             wide, width = _widened(region, output.dtype.itemsize)
             for part in _within_rank(wide):
                 yield self._copy(part, width, inputs[region.source], output)
 
-    def _copy(self, region: Region, width: int, source: DeviceHandle, target: DeviceHandle) -> Launch:
+    def _copy(self, region: Region, width: int, source: Operand, target: Operand) -> Plan:
         shape, reads, writes = map(list, (region.shape, region.source_strides, region.target_strides))
         positions, run = [0] * len(shape), (1, 0, 0)
         if (axis := _run_axis(region)) is not None:
@@ -43,9 +40,7 @@ class Movement(KernelWorkload[layers.Movement]):
             reads[axis], writes[axis] = (steps[axis] * _RUN if shape[axis] > 1 else 0 for steps in (reads, writes))
         items = math.prod(shape)
         copy = ints(items, width, region.source_offset, region.target_offset, *run)
-        return self._kernel.over_items(
-            items, [source.address, target.address, copy, axes(shape, reads, writes, positions)]
-        )
+        return self._kernel.over_items(items, [source, target, copy, axes(shape, reads, writes, positions)])
 
 
 def _widened(region: Region, width: int) -> tuple[Region, int]:

@@ -95,7 +95,10 @@ def _arranged(matrices: Tensor, product: InnerProduct, new: Rewriter) -> Tensor:
     if not product.tensor_cores:
         return new.transpose(whole, (0, 2, 1))
     groups, filters, terms = whole.shape
-    return new.transpose(new.reshape(whole, (groups, filters // 16, 4, 2, 2, terms // 16, 16)), (0, 5, 1, 3, 2, 4, 6))
+    split = new.reshape(whole, (groups, filters // 16, 4, 2, 2, terms // 16, 4, 4))
+    if product.operands == "fp16":
+        return new.transpose(new.add(layers.Cast(np.float16), split), (0, 5, 1, 2, 4, 6, 3, 7))
+    return new.transpose(split, (0, 5, 1, 3, 2, 4, 6, 7))
 
 
 def _absorb_producer(

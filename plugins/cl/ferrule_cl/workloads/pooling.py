@@ -9,14 +9,14 @@ from ferrule.graph import Layer, layers, quantised
 from ferrule_cl import arguments
 from ferrule_cl.arguments import C_TYPES, divisor, ints
 from ferrule_cl.device import Device
-from ferrule_cl.driver import ABSENT, Launch
-from ferrule_cl.memory import DeviceHandle
-from ferrule_cl.workloads.base import KernelWorkload, lanes_for
+from ferrule_cl.plans import ABSENT, Operand, Plan
+from ferrule_cl.tuning import Choice
+from ferrule_cl.workloads.base import Tunable, lanes_for
 
 _MODES = {"max": "MODE_MAX", "average": "MODE_AVERAGE", "l2": "MODE_L2"}
 
 
-class Pooling(KernelWorkload[layers.Pooling2d]):
+class Pooling(Tunable[layers.Pooling2d]):
     def __init__(self, layer: Layer, device: Device) -> None:
         super().__init__(layer, device)
         pooling, x = self.descriptor, layer.inputs[0].info
@@ -29,13 +29,18 @@ class Pooling(KernelWorkload[layers.Pooling2d]):
             LOWEST=arguments.extremes(x.dtype)[0],
             QUANTISED=bool(x.quantisation),
             MODE=_MODES[pooling.mode],
+            CLAMPED=pooling.mode == "max" and pooling.dilations == (1, 1),
             LANES=self._lanes,
             KERNEL_SIZE=arguments.unrolled_size(pooling.kernel, device.traits),
         )
 
-    def launches(
-        self, layer: layers.Pooling2d, inputs: Sequence[DeviceHandle], output: DeviceHandle
-    ) -> Iterator[Launch]:
+    def usual_choice(self, layer: layers.Pooling2d, inputs: Sequence[Operand], output: Operand) -> Choice:
+        return (self._kernel.group_size,)
+
+    def choices(self, layer: layers.Pooling2d, inputs: Sequence[Operand], output: Operand) -> Iterator[Choice]:
+        return ((size,) for size in self._kernel.group_sizes())
+
+    def plan(self, choice: Choice, layer: layers.Pooling2d, inputs: Sequence[Operand], output: Operand) -> Plan:
         [x] = inputs
         size, output_size = layer.nhwc(x.shape)[1:3], layer.nhwc(output.shape)[1:3]
         kernel, rule, factors, fraction_bits = layer.window(*size), None, ABSENT, 0
@@ -48,5 +53,5 @@ class Pooling(KernelWorkload[layers.Pooling2d]):
         items, packs = output.size // self._lanes, x.shape[3] // self._lanes if layer.layout == "NHWC" else 1
         pooling = ints(items) + divisor(packs) + ints(quantised.zero_point(self._input), fraction_bits)
         window = arguments.window(layer, kernel, size, output_size)
-        tensors = x.address, factors, output.address
-        yield self._kernel.over_items(items, [*tensors, window, pooling + arguments.requantiser(rule)])
+        tensors = x, factors, output
+        return self._kernel.over_items(items, [*tensors, window, pooling + arguments.requantiser(rule)], *choice)

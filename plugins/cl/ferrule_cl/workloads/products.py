@@ -1,7 +1,7 @@
 """The interchangeable inner products of the convolution kernel."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class Tile(NamedTuple):
@@ -19,7 +19,8 @@ class InnerProduct:
     team_down: int
     team_across: int
     tiles: tuple[Tile, ...]
-    tf32_only: bool = False
+    tuned_tiles: tuple[Tile, ...]  # Only the tuner builds these.
+    operands: Literal["exact", "tf32", "fp16"] = "exact"
 
     @property
     def team(self) -> int:
@@ -31,6 +32,7 @@ class InnerProduct:
         return 4 * self.team_across
 
 
-PORTABLE = InnerProduct(False, 1, 1, (Tile(4, 1), Tile(8, 2)))
-TENSOR_CORES = InnerProduct(True, 8, 4, (Tile(2, 1), Tile(4, 2), Tile(4, 4)))
-FAST_TENSOR_CORES = replace(TENSOR_CORES, tf32_only=True)
+PORTABLE = InnerProduct(False, 1, 1, (Tile(4, 1), Tile(8, 2)), (Tile(2, 1), Tile(4, 2)))
+TENSOR_CORES = InnerProduct(True, 8, 4, (Tile(2, 1), Tile(4, 2), Tile(4, 4)), (Tile(2, 2), Tile(2, 4)))
+TF32_TENSOR_CORES = replace(TENSOR_CORES, operands="tf32")
+FP16_TENSOR_CORES = replace(TENSOR_CORES, operands="fp16")

@@ -8,8 +8,7 @@ import numpy as np
 from ferrule.graph import Array, Layer, dims, layers
 from ferrule_cl.arguments import C_TYPES, divisor, ints
 from ferrule_cl.device import Device
-from ferrule_cl.driver import Launch
-from ferrule_cl.memory import DeviceHandle
+from ferrule_cl.plans import Operand, Plan
 from ferrule_cl.workloads.base import KernelWorkload, lanes_for
 
 _SAMPLE = np.dtype([("index", np.int32), ("weight", np.float32)])
@@ -24,7 +23,7 @@ class Resize(KernelWorkload[layers.Resize]):
         linear = self.descriptor.interpolation == "linear"
         self._kernel = device.kernel("resize", T=C_TYPES[x.dtype], LANES=self._lanes, LINEAR=linear)
 
-    def launches(self, layer: layers.Resize, inputs: Sequence[DeviceHandle], output: DeviceHandle) -> Iterator[Launch]:
+    def launches(self, layer: layers.Resize, inputs: Sequence[Operand], output: Operand) -> Iterator[Plan]:
         [x] = inputs
         sizes = [x.shape[axis] for axis in self._axes]
         tables = [_samples(layer, axis, x.shape, output.shape[axis]) for axis in self._axes]
@@ -33,7 +32,7 @@ class Resize(KernelWorkload[layers.Resize]):
         items, packs = output.size // self._lanes, math.prod(x.shape[self._axes[-1] + 1 :]) // self._lanes
         resize = ints(items, *sizes) + b"".join(map(divisor, (*map(len, tables), packs)))
         samples = self.device.table(np.concatenate(tables))
-        yield self._kernel.over_items(items, [x.address, samples, output.address, resize])
+        yield self._kernel.over_items(items, [x, samples, output, resize])
 
 
 def _samples(layer: layers.Resize, axis: int, shape: tuple[int, ...], target: int) -> Array:

@@ -1,5 +1,6 @@
 """Chooses how a convolution is spread over the device, by an estimate of the time that each way takes."""
 
+import itertools
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,6 +14,7 @@ _START, _MULTIPLY, _GATHER, _LOAD_WEIGHTS, _ADD_SLICES, _FINISH, _MEMORY_LATENCY
 _ITEMS_AT_ONCE = 128  # That a compute unit executes. It is also the usual size of a work-group.
 _MOST_SLICES = 32
 _MOST_ITEMS_ACROSS = 8
+_TUNED_PER_TILE = 24
 
 
 class Problem(NamedTuple):
@@ -86,3 +88,23 @@ def best_tiling(problem: Problem, group_sizes: tuple[tuple[Tile, int], ...], tra
     """`group_sizes` has the tiles that were built, each with the largest work-group that its kernel allows."""
     ways = [way for tile, group_size in group_sizes for way in tilings(problem, tile, group_size, traits)]
     return min(ways, key=lambda way: estimated_cycles(problem, way, traits))
+
+
+def promising(problem: Problem, traits: Traits) -> Iterator[Tiling]:
+    """For the tuner: more tiles, and work-groups of any size and shape. The estimate only weeds out the worst."""
+    product = problem.product
+    most_teams = traits.group_size // product.team
+    counts = [1 << bits for bits in range(most_teams.bit_length())]
+    for tile in (*product.tiles, *product.tuned_tiles):
+        tiles_across = ceil_divide(problem.filters, tile.columns * product.block)
+        if tile.columns > 1 and tile.columns * product.block >= 2 * problem.filters:
+            continue
+        ways = [
+            Tiling(tile, across, down, slices)
+            for across, down, slices in itertools.product(counts, repeat=3)
+            if most_teams // 8 <= across * down * slices <= most_teams
+            and across < 2 * tiles_across
+            and slices <= problem.steps
+        ]
+        fitting = [way for way in ways if way.slices == 1 or way.local_bytes(problem) <= traits.local_bytes]
+        yield from sorted(fitting, key=lambda way: estimated_cycles(problem, way, traits))[:_TUNED_PER_TILE]
