@@ -1,108 +1,141 @@
 """Races the cl backend against PyTorch with cuDNN on an NVIDIA GPU, in one interleaved run, and checks the answers.
 
-Times are medians, from host array to host array unless they say "device". A ratio above 1 means that Ferrule is faster.
-Needs torch, onnxruntime and pillow.
+Times are medians in ms, and a ratio above 1 means that Ferrule is faster. Needs torch, onnxruntime and pillow.
 """
 
 import argparse
 import statistics
+import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
+import onnx
 import torch
 
 import ferrule
 import match
 from ferrule.cli.contestants import Feeds, on_onnxruntime
-from ferrule.cli.timing import interleaved, seconds_for
-from ferrule_cl.discovery import default_device
-from ferrule_cl.steps import LinkedLaunches
+from ferrule.cli.timing import interleaved
 from fetch import MANIFEST, MODELS, fetch, sample_inputs
-from gpu_peer import Network, Replay
+from gpu_peer import Network, Replay, simplified
 from report import as_markdown
 
-DEFAULT_MODELS = ["resnet18.onnx", "mobilenetv2.onnx", "ppocr_det.onnx", "espcn_x2.onnx"]
-PEERS = ["graph", "pinned graph", "eager tf32"]
-HEADER = ["Model", "Batch", "Ferrule ms", *(f"{peer} ms" for peer in PEERS), *(f"vs {peer}" for peer in PEERS)]
-HEADER += ["Ferrule device ms", "graph device ms", "vs graph, device", "Error"]
+DEFAULT_WORK = [f"{name}:{batch}" for name in ("resnet18", "resnet50", "mobilenetv2", "minilm") for batch in (1, 32)]
+DEFAULT_WORK += ["espcn_x2:1"]
+RATIOS = [("exact", "fp32"), ("exact", "fp32 pinned"), ("exact", "eager"), ("pinned", "fp32"), ("tuned", "fp32")]
+RATIOS += [("portable", "fp32"), ("fast", "fp16")]
+Seconds = dict[str, float]
 
 
-def better_layout(model: Path, feeds: Feeds) -> Replay:
-    layouts = torch.contiguous_format, torch.channels_last
-    replays = {str(layout): Replay(Network(model, feeds, layout), feeds) for layout in layouts}
+def prepared(work: str, folder: Path, scratch: Path) -> tuple[dict, Path, Feeds]:
+    """`work` is NAME:BATCH or NAME:SHAPE. A shape replaces the one in the file."""
+    name, shape = work.split(":")
+    entry, model, sizes = MANIFEST[f"{name}.onnx"], fetch(f"{name}.onnx", folder), list(map(int, shape.split("x")))
+    entry = match.with_shapes(entry, [[*sizes, *spec["shape"][len(sizes) :]] for spec in entry["inputs"].values()])
+    if len(sizes) > 1:
+        proto, model = onnx.load(model), scratch / f"{name}_{shape}.onnx"
+        for dim, size in zip(proto.graph.input[0].type.tensor_type.shape.dim, sizes, strict=True):
+            dim.dim_value = size
+        proto.graph.output[0].type.tensor_type.ClearField("shape")
+        proto.graph.ClearField("value_info")
+        onnx.save(proto, model)
+    return entry, model, match.feeds(entry) if entry.get("needs_text") else sample_inputs(entry["inputs"])
+
+
+def sessions_for(model: Path, tuning: str) -> dict[str, ferrule.Session]:
+    session = partial(ferrule.Session, ferrule.load(model), ["cl"])
+    portable, fast = session(options={"cl": {"tensor_cores": False}}), session(precision="fast")
+    tuned = {} if tuning == "off" else {"tuned": session(options={"cl": {"tuning": tuning}})}
+    return {"exact": session(), **tuned, "portable": portable, "fast": fast}
+
+
+def better_layout(graph: ferrule.Graph, feeds: Feeds, dtype: torch.dtype) -> Replay:
+    has_images = any(array.ndim == 4 for array in feeds.values())
+    layouts = [torch.contiguous_format, torch.channels_last][: 1 + has_images]
+    replays = {str(layout): Replay(Network(graph, feeds, layout, dtype), feeds) for layout in layouts}
     seconds = interleaved({name: replay.on_device for name, replay in replays.items()}, rounds=1)
     return replays[min(seconds, key=seconds.get)]
 
 
-def device_seconds(session: ferrule.Session, feeds: Feeds, replay: Replay) -> tuple[float, float]:
-    """Ferrule's and the graph's time from the first launch to the end of the last kernel."""
-    queue, execute, ours, theirs = default_device().queue, LinkedLaunches.execute, [], []
-
-    def timed(step: LinkedLaunches) -> None:
-        queue.finish()
-        ours.append(seconds_for(lambda: (execute(step), queue.finish())))
-
-    with mock.patch.object(LinkedLaunches, "execute", timed):
-        for _ in range(3):
-            for _ in range(10):
-                session.run(feeds)
-            theirs += [seconds_for(replay.on_device) for _ in range(10)]
-    return statistics.median(ours), statistics.median(theirs)
+def from_host(session: ferrule.Session, feeds: Feeds) -> np.ndarray:
+    return next(iter(session.run(feeds).values()))
 
 
-def checked_error(model: Path, feeds: Feeds, answers: dict[str, np.ndarray]) -> float:
-    """Ferrule's distance from onnxruntime. Stops if any answer is beyond the model's tolerance."""
-    entry, wanted = MANIFEST[model.name], on_onnxruntime(model, feeds, threads=0)()
-    errors = {name: match.distance(entry, [answer], wanted) for name, answer in answers.items()}
-    if not max(errors.values()) <= match.tolerance(entry) or np.isnan(list(errors.values())).any():
+def through_pinned_arrays(session: ferrule.Session, feeds: Feeds, shape: tuple[int, ...]) -> Callable[[], object]:
+    """The caller keeps its input and output in pinned arrays, which the peers' callers do not."""
+    memory = session.memory("cl")
+    inputs = {name: memory.pinned(array.shape, array.dtype) for name, array in feeds.items()}
+    for name, array in feeds.items():
+        inputs[name][...] = array
+    return partial(session.run, inputs, {name: memory.pinned(shape) for name in session.outputs})
+
+
+def on_device(session: ferrule.Session, feeds: Feeds, shape: tuple[int, ...]) -> Callable[[], None]:
+    memory, [name] = session.memory("cl"), session.outputs
+    inputs, output = {name: memory.tensor(array) for name, array in feeds.items()}, memory.empty(shape)
+    return lambda: session.run(inputs, {name: output})[name].wait()
+
+
+def checked_errors(entry: dict, model: Path, feeds: Feeds, calls: dict[str, Callable[[], np.ndarray]]) -> Seconds:
+    """Distances from onnxruntime on the batch's last item. Stops if any is beyond its tolerance."""
+    [wanted] = on_onnxruntime(model, feeds, threads=0)()
+    errors = {name: match.distance(entry, [call()[-1:]], [wanted[-1:]]) for name, call in calls.items()}
+    if not all(
+        error <= (0.1 if name in ("fast", "fp16") else match.tolerance(entry)) for name, error in errors.items()
+    ):
         raise SystemExit(f"{model.name}: the answers differ from onnxruntime's by {errors}")
-    return errors["Ferrule"]
+    return errors
 
 
-def race(model: Path, session: ferrule.Session, feeds: Feeds, rounds: int) -> tuple[list[str], list[float]]:
-    """The cells of one row of the table, and its ratios."""
-    replay = better_layout(model, feeds)
-    exact = {
-        "Ferrule": lambda: next(iter(session.run(feeds).values())),
-        "graph": replay.from_host,
-        "pinned graph": replay.through_pinned_memory,
-    }
-    error = checked_error(model, feeds, {name: call() for name, call in exact.items()})
-    ours, *peers = interleaved(exact | {"eager tf32": replay.eager}, rounds).values()
-    on_device = device_seconds(session, feeds, replay)
-    ratios = [*(peer / ours for peer in peers), on_device[1] / on_device[0]]
-    times = [f"{seconds * 1000:.3f}" for seconds in (ours, *peers, *on_device)]
-    speed_ups = [f"{ratio:.2f}x" for ratio in ratios]
-    return [*times[:-2], *speed_ups[:-1], *times[-2:], speed_ups[-1], f"{error:.0e}"], ratios
+def race(work: str, options: argparse.Namespace, scratch: Path) -> tuple[Seconds, Seconds]:
+    """The times from host array to host array, and with the tensors on the device."""
+    entry, model, feeds = prepared(work, options.folder, scratch)
+    sessions, graph = sessions_for(model, options.tuning), simplified(model)
+    peers = {"fp32": better_layout(graph, feeds, torch.float32), "fp16": better_layout(graph, feeds, torch.float16)}
+    calls = {name: partial(from_host, session, feeds) for name, session in sessions.items()}
+    calls |= {name: peer.from_host for name, peer in peers.items()}
+    print(work, "errors:", {name: f"{error:.0e}" for name, error in checked_errors(entry, model, feeds, calls).items()})
+    shape = calls["exact"]().shape
+    resident = {name: on_device(session, feeds, shape) for name, session in sessions.items()}
+    device = interleaved(resident | {name: peer.on_device for name, peer in peers.items()}, options.rounds)
+    if options.device_only:
+        return {}, device
+    calls |= {"fp32 pinned": peers["fp32"].through_pinned_memory, "eager": peers["fp32"].eager}
+    calls["pinned"] = through_pinned_arrays(sessions["exact"], feeds, shape)
+    return interleaved(calls, options.rounds), device
 
 
-def feeds_for(name: str, batch: int) -> Feeds:
-    entry = MANIFEST[name]
-    entry = match.with_shapes(entry, [[batch, *spec["shape"][1:]] for spec in entry["inputs"].values()])
-    return match.feeds(entry) if entry.get("needs_text") else sample_inputs(entry["inputs"])
+def table(results: dict[str, Seconds]) -> str:
+    names = list(next(iter(results.values())))
+    pairs = [pair for pair in RATIOS if set(pair) <= set(names)]
+    ratios = {work: [times[peer] / times[ours] for ours, peer in pairs] for work, times in results.items()}
+    ratios["Geometric mean"] = [statistics.geometric_mean(column) for column in zip(*ratios.values(), strict=True)]
+    rows = [["Model", *names, *(f"{ours} vs {peer}" for ours, peer in pairs)]]
+    for work, row in ratios.items():
+        times = [f"{results[work][name] * 1000:.3f}" if work in results else "" for name in names]
+        rows.append([work, *times, *(f"{ratio:.2f}x" for ratio in row)])
+    return as_markdown(rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=DEFAULT_MODELS, help="names from models.json")
+    parser.add_argument("work", nargs="*", default=DEFAULT_WORK, help="such as resnet18:32 or resnet18:1x3x300x300")
     parser.add_argument("--folder", type=Path, default=MODELS, help="where the models are, or are fetched to")
-    parser.add_argument("--batches", type=int, nargs="+", default=[1, 32])
-    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--tuning", choices=["off", "saved", "search"], default="search")
+    parser.add_argument("--device-only", action="store_true", help="leave out the times from host to host")
     options = parser.parse_args()
     print(next(backend.detail for backend in ferrule.backends() if backend.name == "cl"))
     print(f"PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}, on {torch.cuda.get_device_name()}")
-    rows, all_ratios = [HEADER], []
-    for name in options.models:
-        model = fetch(name, options.folder)
-        session = ferrule.Session(model, backends=["cl"])
-        fixed = next(iter(session.inputs.values())).shape[0]
-        for batch in [fixed] if isinstance(fixed, int) else options.batches:
-            cells, ratios = race(model, session, feeds_for(name, batch), options.rounds)
-            rows.append([model.stem, str(batch), *cells])
-            all_ratios.append(ratios)
-    *means, on_device = (f"{statistics.geometric_mean(column):.2f}x" for column in zip(*all_ratios, strict=True))
-    print(as_markdown([*rows, ["Geometric mean", *[""] * (2 + len(PEERS)), *means, "", "", on_device, ""]]))
+    host, device = {}, {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for work in options.work:
+            host[work], device[work] = race(work, options, Path(scratch))
+    if not options.device_only:
+        print(f"\nFrom host array to host array:\n\n{table(host)}")
+    print(f"\nWith the tensors on the device:\n\n{table(device)}")
 
 
 if __name__ == "__main__":

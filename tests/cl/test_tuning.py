@@ -6,7 +6,6 @@ import pytest
 
 from cases import Case, assert_all_match
 from ferrule import Session, layers
-from ferrule_cl import tuning
 from ferrule_cl.device import Kernel
 from ferrule_cl.driver import Launch
 from ferrule_cl.workloads import convolution, tiling
@@ -26,7 +25,6 @@ def timed(pretend, monkeypatch, tmp_path):
     """The plans that are timed. Each seems faster than the one before, and there are few, since each costs a build."""
     monkeypatch.setattr(pretend("desktop"), "cache_folder", tmp_path)
     monkeypatch.setattr(tiling, "_TUNED_PER_TILE", 1)
-    monkeypatch.setattr(tuning, "_FINALISTS", 1)
     monkeypatch.setattr(convolution, "_TUNED_DEPTHWISE_ROWS", [4])
     monkeypatch.setattr(Kernel, "group_sizes", lambda kernel: [kernel.group_size // 2])
     plans, ticks, seconds_on = [], itertools.count(1), Launch.seconds_on

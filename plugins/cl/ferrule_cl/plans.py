@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from ctypes import c_size_t, sizeof
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -51,7 +52,9 @@ class FreshSeed(NamedTuple):
 ABSENT = Table(None)
 Address: TypeAlias = Operand | Table | Scratch
 Argument: TypeAlias = Address | LocalMemory | Checked | FreshSeed | bytes
-POINTER_BYTES, LONG_BYTES = c_size_t(sizeof(c_size_t)), c_size_t(8)
+_Pair, _POINTER_SIZE = c_size_t * 2, sizeof(c_size_t)
+_size = cache(c_size_t)
+POINTER_BYTES, LONG_BYTES = _size(_POINTER_SIZE), _size(8)
 
 
 class Plan:
@@ -69,7 +72,7 @@ class Plan:
         index = 0
         for argument in arguments:
             if isinstance(argument, bytes):
-                self.constants.append((index, c_size_t(len(argument)), argument))
+                self.constants.append((index, _size(len(argument)), argument))
             elif isinstance(argument, Operand):
                 self.operands.append((index, argument.position))
             elif isinstance(argument, Table):
@@ -86,8 +89,5 @@ class Plan:
         return max((part.nbytes for _, part in self.of_each_run if isinstance(part, Scratch)), default=0)
 
 
-_Pair = c_size_t * 2
-
-
 def pointer_to(buffer: cl.Buffer | None) -> bytes:
-    return bytes(c_size_t(0 if buffer is None else buffer.int_ptr))
+    return (0 if buffer is None else buffer.int_ptr).to_bytes(_POINTER_SIZE, "little")

@@ -18,7 +18,6 @@ from ferrule_cl.plans import Operand, Plan
 Choice: TypeAlias = tuple[int, ...]
 
 _REPEATS = 5
-_FINALISTS = 2  # The fastest choices, each of which costs a build.
 _searching = threading.Lock()  # Two searches would spoil each other's times.
 
 
@@ -56,10 +55,8 @@ class Tuner:
     def _fastest(self, choices: Sequence[Choice], plan: Callable[[Choice], Plan]) -> tuple[Choice, bool]:
         plans = {choice: plan(choice) for choice in choices}
         tensors = self._zeros(plans[choices[0]])
-        seconds = {(choice, False): self._seconds(plans[choice], tensors) for choice in choices}
-        for choice, _ in sorted(seconds, key=seconds.__getitem__)[:_FINALISTS]:
-            seconds[choice, True] = self._seconds(self._compiled_in(plans[choice]), tensors)
-        return min(seconds, key=seconds.__getitem__)
+        seconds, choice = min((self._seconds(plans[choice], tensors), choice) for choice in choices)
+        return choice, self._seconds(self._compiled_in(plans[choice]), tensors) < seconds
 
     def _zeros(self, plan: Plan) -> list[DeviceHandle]:
         """Stand-ins for the layer's tensors, whose own memory may hold anything at this point."""

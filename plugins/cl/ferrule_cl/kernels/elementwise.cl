@@ -4,10 +4,12 @@
 #include "axes.cl"
 #include "conversions.cl"
 #include "faults.cl"
+#include "formats.cl"
 #include "requantise.cl"
 
 typedef struct {
     int items, row_size, aligned;
+    int formats[WALKED];
 } Rows;
 
 // The formula's numbers.
@@ -23,13 +25,13 @@ INLINE ulong integer_power(ulong base, ulong exponent) {
 }
 
 #define FOUR(type) union { QUAD(type) all; type lane[4]; }
-#define PARAMETER(type, n) TENSOR(const type, input##n),
-#define LOAD(type, n)                                                                \
-    LOCATE(input##n), input##n += at.of[n];                                          \
-    const FOUR(type) quad##n = {axes.axis[0].strides[n] ? LOAD4(type, input##n, count, whole) : (QUAD(type))(*input##n)};
+#define PARAMETER(type, n) TENSOR(const uchar, input##n),
+#define LOAD(type, n) \
+    LOCATE(input##n); \
+    const FOUR(type) quad##n = {read_##type(input##n, at.of[n], rows.formats[n], axes.axis[0].strides[n], count, whole)};
 #define TAKE_LANE(type, n) const type in##n = quad##n.lane[lane];
 
-kernel void elementwise(OPERANDS(PARAMETER) TENSOR(T, output), const Rows rows, const Axes axes, const Constants k
+kernel void elementwise(OPERANDS(PARAMETER) TENSOR(uchar, output), const Rows rows, const Axes axes, const Constants k
 #if CHECKED
                         , FAULTS
 #endif
@@ -47,5 +49,5 @@ kernel void elementwise(OPERANDS(PARAMETER) TENSOR(T, output), const Rows rows, 
         FORMULA
         results.lane[lane] = RESULT;
     }
-    STORE4(T, results.all, output + at.of[WALKED - 1], count, whole);
+    JOIN(write_, T)(results.all, output, at.of[WALKED - 1], rows.formats[WALKED - 1], count, whole);
 }

@@ -13,11 +13,11 @@ from ferrule_cl.arguments import C_TYPES, axes, ints
 from ferrule_cl.device import Device
 from ferrule_cl.plans import Argument, Checked, Operand, Plan
 from ferrule_cl.workloads.base import KernelWorkload, ceil_divide
-from ferrule_cl.workloads.formulas import Formula, Scaling, as_one_layer, c_type, tensor_inputs
+from ferrule_cl.workloads.formulas import Formula, Scaling, as_one_layer, c_type, format_of, tensor_inputs
 
 # These keep a kernel's arguments within the 1024 bytes that every device allows.
 _MOST_INPUTS = 7
-_MOST_LAYERS = 12
+_MOST_LAYERS = 10
 _COSTLY = layers.Activation, layers.Unary, layers.Binary, layers.Power
 _DIVISION_BY_ZERO = Checked("integer division by zero")
 
@@ -68,6 +68,7 @@ class Elementwise(KernelWorkload[Formula]):
         formula = self.descriptor
         operands = " ".join(f"EACH({c_type(tensor.dtype)}, {number})" for number, tensor in enumerate(layer.inputs))
         self._parameters: list[Argument] = [formula.constants, *[_DIVISION_BY_ZERO] * formula.is_checked]
+        self._formats = ints(*(format_of(tensor.dtype) for tensor in (*layer.inputs, layer.output)))
         self._kernel = device.kernel(
             "elementwise",
             T=c_type(layer.output.dtype),
@@ -81,12 +82,12 @@ class Elementwise(KernelWorkload[Formula]):
 
     def launches(self, layer: Formula, inputs: Sequence[Operand], output: Operand) -> Iterator[Plan]:
         items, rows, walk = _walk(output.shape, *[operand.shape for operand in inputs])
-        yield self._kernel.over_items(items, [*inputs, output, rows, walk, *self._parameters])
+        yield self._kernel.over_items(items, [*inputs, output, rows + self._formats, walk, *self._parameters])
 
 
 @lru_cache(maxsize=1024)
 def _walk(output: tuple[int, ...], *inputs: tuple[int, ...]) -> tuple[int, bytes, bytes]:
-    """The number of work items, the `Rows` and the `Axes`."""
+    """The number of work items, the start of the `Rows`, and the `Axes`."""
     (*outer, row), strides = broadcast_strides(output, *inputs, output)
     quads = *outer, ceil_divide(row, 4)
     items = math.prod(quads)

@@ -19,11 +19,11 @@ _ARITHMETIC: dict[type, tuple[str, str]] = {
     layers.Addition: ("a + b", "(ulong)a + b"),
     layers.Subtraction: ("a - b", "(ulong)a - b"),
     layers.Multiplication: ("a * b + {zero}", "(ulong)a * b"),
-    layers.Division: ("divide(a, b)", "b == 0 ? 0 : b < 0 && b + 1 == 0 ? 0 - (ulong)a : (ulong)(a / b)"),
+    layers.Division: ("divide(a, b)", "b == 0 ? 0 : b < 0 && b == -1 ? 0 - (ulong)a : (ulong)(a / b)"),
     layers.Maximum: ("LARGER(a, b)", "LARGER(a, b)"),
     layers.Minimum: ("SMALLER(a, b)", "SMALLER(a, b)"),
     layers.ParametricRelu: ("a < 0 ? a * b : a", "a < 0 ? (ulong)a * b : a"),
-    layers.Power: ("pow(a, b)", "b < 0 && a != 1 && a + 1 != 0 ? 0 : integer_power(a, b)"),
+    layers.Power: ("pow(a, b)", "b < 0 && a != 1 && a != -1 ? 0 : integer_power(a, b)"),
 }
 _INTEGER_ACTIVATIONS = {"abs": "abs(a)", "neg": "0 - (ulong)a"}
 # A bit for each outcome in which the relation holds: less, equal, greater, unordered.
@@ -63,7 +63,14 @@ class Formula(Descriptor):
 
 
 def c_type(dtype: np.dtype[Any]) -> str:
-    return C_TYPES.get(dtype) or STORED_FLOATS[dtype.name]
+    """What a formula holds an element in. See formats.cl."""
+    if dtype.kind not in "biu":
+        return STORED_FLOATS.get(dtype.name, "float")
+    return "int" if np.can_cast(dtype, np.int32) else "long" if np.can_cast(dtype, np.int64) else "ulong"
+
+
+def format_of(dtype: np.dtype[Any]) -> int:
+    return -dtype.itemsize if dtype.kind == "i" else dtype.itemsize
 
 
 def casts_through_float32(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
@@ -114,6 +121,8 @@ class _Writer:
 
     def _assign(self, dtype: np.dtype[Any], preamble: str, expression: str) -> str:
         name = f"value{len(self.statements)}"
+        if c_type(dtype) in ("int", "long"):
+            expression = f"wrap_{c_type(dtype)}({expression}, {self._int(format_of(dtype))})"
         self.statements.append(f"{c_type(dtype)} {name}; {{ {preamble} {name} = {expression}; }}")
         return name
 
@@ -137,6 +146,8 @@ class _Writer:
             return self.names[tensor]
         if tensor.dtype == np.float32:
             return self._float(tensor.value.item())
+        if tensor.dtype.kind in "biu":
+            return self._bits(tensor.value.item(), tensor.dtype)
         return self._bits(int.from_bytes(tensor.value.tobytes(), "little"), tensor.dtype)
 
     def _activate(self, activation: layers.Activation, name: str, output: TensorInfo) -> str:
@@ -211,7 +222,7 @@ class _Writer:
         if function in _BITWISE:
             both, one = (self._int(-wanted) for wanted in _BITWISE[function])
             return f"(a & b & (long){both}) | ((a ^ b) & (long){one})"
-        left, inside = self._int(function == "left_shift"), f"(ulong)b < {8 * dtype.itemsize}"
+        left, inside = self._int(function == "left_shift"), f"(ulong)b < {self._int(8 * dtype.itemsize)}"
         return f"{left} ? ({inside} ? (ulong)a << b : 0) : {inside} ? (ulong)(a >> b) : a < 0 ? ULONG_MAX : 0"
 
     def _quantised_product(
@@ -224,13 +235,11 @@ class _Writer:
 
 
 def _cast(source: np.dtype[Any], target: np.dtype[Any]) -> str:
-    """Floats reach narrow integers through a wider one, and so wrap, as they do in numpy."""
-    if source == target:
+    if source == target and source.name in STORED_FLOATS:
         return "a"
     value = f"from_{source.name}(a)" if source.name in STORED_FLOATS else "a"
     if target.name in STORED_FLOATS:
         return f"to_{target.name}({value})"
     if target.kind == "b":
         return f"{value} != 0"
-    narrow = source.kind not in "biu" and target.kind in "iu" and target.itemsize < 8 and target != np.int32
-    return f"(long){value}" if narrow else value
+    return f"({c_type(target)}){value}"
