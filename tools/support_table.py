@@ -61,6 +61,8 @@ def examples() -> dict[str, dict[str, list[Layer]]]:
     """The conformance kit's layers by kind and type, with one of each variant on all other types too."""
     found = [layer for recipe in RECIPES for layer in offered_layers(recipe, 0)]
     found.append(Layer.create("random", layers.Random("normal", (3,)), []))
+    stored = Tensor("stored", TensorInfo((3,), "int8"))  # The kit's zero points do not fit every type.
+    found.append(Layer.create("reinterpret", layers.Reinterpret(Quantisation(1.0)), [stored]))
     variants = {
         (layer.kind, *(value for value in vars(layer.descriptor).values() if isinstance(value, str))): layer
         for layer in found
