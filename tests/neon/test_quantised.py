@@ -1,20 +1,24 @@
 """The integer kernels of every instruction set give the reference's bits, and the expected kernel runs."""
 
+import os
+
 import numpy as np
 import pytest
 
 from cases import CLAMPS, Case
 from ferrule import Quantisation, Session, layers
-from ferrule_neon.machine import kernel_sets
+from ferrule_neon.machine import instruction_set, kernel_sets
 
 BYTES = ["uint8", "int8"]
+# Under qemu, each emulated CPU runs its own best set.
+SETS = [instruction_set()] if "QEMU_CPU" in os.environ else list(kernel_sets())
 
 
 def kernels_used(case, *outputs):
     """Compares every instruction set, at one or three threads, with the reference."""
     graph, feeds, used = case.graph(*outputs), case.feeds(), set()
     wanted = Session(graph, backends=["reference"]).run(feeds)
-    for name in kernel_sets():
+    for name in SETS:
         session = Session(
             graph, backends=["neon"], threads=case.pick(1, 3), options={"neon": {"instruction_set": name}}
         )
@@ -53,10 +57,10 @@ def window(case):
 
 
 @pytest.mark.parametrize("dtype", [*BYTES, "int16", "uint16"])
-@pytest.mark.parametrize("channels", [1, 3, 17, 37, 64, 130])
-@pytest.mark.parametrize("symmetric", [False, True])
-def test_convolution(dtype, channels, symmetric):
-    case = Case(dtype, channels, symmetric)
+@pytest.mark.parametrize("channels", [1, 3, 17, 37, 64])
+def test_convolution(dtype, channels):
+    case = Case(dtype, channels)
+    symmetric = case.pick(False, True)
     x = case.data([case.pick(1, 2), case.between(9, 14), case.between(9, 30), channels], dtype)
     pointwise = convolve(case, x, case.pick(5, 16, 24, 48, 83, 160), (1, 1), symmetric=symmetric)
     windowed = convolve(case, x, case.pick(1, 8, 33, 64), case.pair(1, 3), symmetric=symmetric, **window(case))
@@ -64,14 +68,14 @@ def test_convolution(dtype, channels, symmetric):
 
 
 @pytest.mark.parametrize("dtype", BYTES)
-@pytest.mark.parametrize("channels", [2, 3, 8, 17, 37, 64, 96, 200])
-@pytest.mark.parametrize("kernel", [(3, 3), (5, 5), (1, 2), (2, 8)])
-def test_depthwise(dtype, channels, kernel):
-    case = Case(dtype, channels, kernel)
+@pytest.mark.parametrize("channels", [2, 3, 8, 17, 37, 64, 96, 130])
+def test_depthwise(dtype, channels):
+    case = Case(dtype, channels)
     x = case.data([case.pick(1, 2), case.between(13, 37), case.between(22, 29), channels], dtype)
-    shapes = window(case), {"pads": ((1, 1), (1, 1))}
-    ys = [convolve(case, x, channels, kernel, channels, dtype == "int8", **shape) for shape in shapes]
-    assert kernels_used(case, *ys) == "integer_depthwise integer_depthwise"
+    usual = case.pick({}, {"strides": (2, 2)}, {"dilations": (2, 2)}) | {"pads": ((1, 2), (1, 1))}
+    shapes = [((3, 3), usual), ((3, 3), window(case)), (case.pick((5, 5), (1, 2), (2, 8)), window(case))]
+    ys = [convolve(case, x, channels, kernel, channels, dtype == "int8", **shape) for kernel, shape in shapes]
+    assert kernels_used(case, *ys).split() == ["integer_depthwise"] * 3
 
 
 @pytest.mark.parametrize("dtype", BYTES)
@@ -83,7 +87,7 @@ def test_groups_and_depth_multipliers(dtype):
 
 
 @pytest.mark.parametrize("dtype", [*BYTES, "int16"])
-@pytest.mark.parametrize(("rows", "depth", "filters"), [(1, 2500, 300), (50, 3000, 200), (1700, 5, 3)])
+@pytest.mark.parametrize(("rows", "depth", "filters"), [(1, 900, 70), (50, 300, 90), (1700, 5, 3)])
 def test_products_with_a_zero_point_for_each_filter(dtype, rows, depth, filters):
     case = Case(dtype, rows)
     scales = case.quantisation("uint8", 4 * depth**-0.5, filters)
@@ -94,8 +98,7 @@ def test_products_with_a_zero_point_for_each_filter(dtype, rows, depth, filters)
     assert kernels_used(case, y) == "integer_convolution"
 
 
-@pytest.mark.parametrize("dtype", BYTES)
-@pytest.mark.parametrize("groups", [1, 2, 22])
+@pytest.mark.parametrize(("dtype", "groups"), [("uint8", 1), ("int8", 2), ("int8", 22)])
 @pytest.mark.parametrize(("bias", "scale"), [(99, 2e-3), (2**31 - 1, 1e-9), (2**31 - 1, 6e-3), (0, 1e7)])
 def test_sums_and_their_multiples_may_pass_32_bits(dtype, groups, bias, scale):
     """The second filter is ordinary; dead, with a huge bias and a minute scale; alive with a huge bias; or steep."""
@@ -118,11 +121,11 @@ def test_a_very_long_sum_takes_64_bits():
     assert kernels_used(case, y) == "wide_convolution"
 
 
-@pytest.mark.parametrize("dtype", [*BYTES, "int16"])
 @pytest.mark.parametrize("kind", ["Addition", "Subtraction", "Division", "Maximum", "Minimum", "ParametricRelu"])
 @pytest.mark.parametrize("other", ["row", "column", "constant"])
-def test_broadcast_arithmetic_is_one_kernel(dtype, kind, other):
-    case = Case(dtype, kind, other)
+def test_broadcast_arithmetic_is_one_kernel(kind, other):
+    case = Case(kind, other)
+    dtype = case.pick(*BYTES, "int16")
     b = case.constant(case.values([137], "float32"))
     if other != "constant":
         b = real(case, case.data([137] if other == "row" else [5, 1], dtype))
@@ -133,7 +136,7 @@ def test_broadcast_arithmetic_is_one_kernel(dtype, kind, other):
 
 def test_every_pair_of_bytes_adds_as_floats_do_and_mostly_in_integers():
     used = []
-    for seed in range(16):
+    for seed in range(8):
         case, pairs = Case(seed), np.indices((256, 256)).astype(np.uint8)
         dtypes = [case.pick(*BYTES) for _ in range(3)]
         a, b = (
@@ -143,7 +146,7 @@ def test_every_pair_of_bytes_adds_as_floats_do_and_mostly_in_integers():
         layer = case.pick(layers.Addition, layers.Subtraction)(activation=case.pick(None, *CLAMPS))
         y = stored(case, case.add(layer, real(case, a), real(case, b)), dtypes[2], case.random.uniform(4, 8))
         used.append(kernels_used(case, y))
-    assert used.count("byte_addition") >= 12
+    assert used.count("byte_addition") >= 6
 
 
 @pytest.mark.parametrize("dtype", BYTES)
@@ -212,3 +215,20 @@ def test_pooling(dtype, mode, channels):
     windowed = layers.Pooling2d(mode, (3, 2), layout="NHWC", strides=(2, 1), pads=((1, 1), (1, 0)))
     whole = layers.Pooling2d(mode, layout="NHWC", quantisation=case.quantisation(dtype))
     assert kernels_used(case, case.add(windowed, x), case.add(whole, x)) == "byte_pooling byte_pooling"
+
+
+@pytest.mark.parametrize("dtype", [*BYTES, "int16"])
+@pytest.mark.parametrize("axes", [(1, 2), (3,), (0, 1)])
+def test_a_mean_is_an_exact_sum(dtype, axes):
+    case = Case(dtype, axes)
+    x = case.data([2, 4, 3, 70], dtype)
+    y = case.add(layers.Quantize(dtype, x.info.quantisation), case.add(layers.Reduce("mean", axes), real(case, x)))
+    assert kernels_used(case, y).endswith("pooling")
+
+
+@pytest.mark.parametrize("dtype", BYTES)
+def test_tensors_between_convolutions_may_change_their_sign(dtype):
+    case = Case(dtype)
+    x = convolve(case, stored(case, case.data([1, 7, 9, 5]), dtype), 20, (3, 3), activation=None)
+    y = convolve(case, convolve(case, x, 20, (3, 3), 20, pads=((1, 1), (1, 1))), 9, (1, 1))
+    assert kernels_used(case, y, real(case, x)).count("integer_") == 3

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ferrule import reference
-from ferrule.graph import Descriptor, Graph, Layer, Quantisation, Tensor, TensorInfo, layers, quantised
+from ferrule.graph import Descriptor, Graph, Layer, Quantisation, Tensor, TensorInfo, dims, layers, quantised
 from ferrule.passes.rewriter import Rewriter, rewrite
 
 _BIAS_TOLERANCE = 0.05  # How far rounding a bias to an integer may move a result, in steps of the output.
@@ -47,11 +47,13 @@ def _fuse(layer: Layer, new: Rewriter) -> Tensor | None:
     if not isinstance(layer.descriptor, layers.Quantize) or layer.output.info.per_channel:
         return None
     [real], output, activation = layer.inputs, layer.output.info, None
+    if mean := _fuse_mean(real, output, new):
+        return mean
     if (clamp := new.private_producer(real, layers.Activation)) and clamp.descriptor.bounds:
         [real], activation = clamp.inputs, clamp.descriptor
     source = new.private_producer(real, Descriptor)
     x = source and source.inputs and _stored(source.inputs[0], new)
-    if not source or not x or x.dtype != output.dtype or x.dtype.itemsize > 2 or x.info.per_channel:
+    if not source or not x or not _fits(x, output):
         return None
     descriptor, rest = source.descriptor, _other_inputs(source.descriptor, x, source.inputs[1:], output, new)
     if rest is None:
@@ -63,6 +65,30 @@ def _fuse(layer: Layer, new: Rewriter) -> Tensor | None:
     elif activation or not isinstance(descriptor, layers.Movement) or x.info.quantisation != output.quantisation:
         return None
     return new.add(descriptor, x, *rest, name=source.name)
+
+
+def _fuse_mean(real: Tensor, output: TensorInfo, new: Rewriter) -> Tensor | None:
+    """A mean over adjacent axes is global average pooling, whose sum is exact."""
+    reshape = new.private_producer(real, layers.Reshape)
+    source = new.private_producer(reshape.inputs[0] if reshape else real, layers.Reduce)
+    x = source and source.descriptor.reduction == "mean" and _stored(source.inputs[0], new)
+    if not source or not x or not _fits(x, output) or not (axes := sorted(source.descriptor.axes)):
+        return None
+    first, end = axes[0], axes[-1] + 1
+    if end - first != len(axes) or 0 in x.shape:
+        return None
+    pooling = layers.Pooling2d("average", layout="NHWC", quantisation=output.quantisation)
+    if (x.rank, axes) == (4, [2, 3]):
+        pooling = dataclasses.replace(pooling, layout="NCHW")
+    elif (x.rank, axes) != (4, [1, 2]):
+        outer, length, inner = map(dims.product, (x.shape[:first], x.shape[first:end], x.shape[end:]))
+        x = new.reshape(x, (outer, 1, length, inner))
+    return new.reshape(new.add(pooling, x, name=source.name), output.shape)
+
+
+def _fits(x: Tensor, output: TensorInfo) -> bool:
+    """Whether a quantised layer can lead from x to that output."""
+    return x.dtype == output.dtype and x.dtype.itemsize <= 2 and not x.info.per_channel
 
 
 def _other_inputs(

@@ -38,19 +38,26 @@ INLINE uint8_t sign_flip(const struct storage *storage) { return storage->elemen
 INLINE int32_t unsigned_zero(const struct storage *storage) { return storage->zero_point + sign_flip(storage); }
 
 struct byte_range {
-    ivec zero;
+    ivec zero; /* In both halves of each lane. */
     bvec lowest, highest, flip;
+    long from_zero; /* The range is all bytes, from the zero point up, as after most ReLUs. */
 };
 
 INLINE struct byte_range byte_range(const struct storage *storage) {
     uint8_t flip = sign_flip(storage);
     ivec zero = ivec_splat(unsigned_zero(storage) * 0x10001);
-    return (struct byte_range){zero, bvec_splat(storage->lowest + flip), bvec_splat(storage->highest + flip), bvec_splat(flip)};
+    long lowest = storage->lowest + flip, highest = storage->highest + flip;
+    bool from_zero = !unsigned_zero(storage) && lowest == 0 && highest == 255;
+    return (struct byte_range){zero, bvec_splat(lowest), bvec_splat(highest), bvec_splat(flip), from_zero};
 }
 
 /* Gathers whole steps from the zero point as stored bytes. */
 INLINE bvec stored_bytes(const ivec steps[4], const struct byte_range *range) {
-    return bvec_min(bvec_max(bvec_gather(steps, range->zero), range->lowest), range->highest) ^ range->flip;
+    ivec low = halves_gather(steps[0], steps[1]), high = halves_gather(steps[2], steps[3]);
+    if (__builtin_expect(range->from_zero, true))
+        return bvec_gather(low, high) ^ range->flip;
+    bvec bytes = bvec_gather(halves_add(low, range->zero), halves_add(high, range->zero));
+    return bvec_min(bvec_max(bytes, range->lowest), range->highest) ^ range->flip;
 }
 
 /* For products that fit in 32 bits. */

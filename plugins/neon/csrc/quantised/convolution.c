@@ -33,24 +33,27 @@ static void end_by_doubles(struct kept_sums k, const struct integer_convolution 
     }
 }
 
-/* The floats replace the sums, take their residual and epilogue there, and are then copied out. */
+/* With an epilogue, the floats replace the sums, take it there, and are then copied out. */
 static void end_as_floats(struct kept_sums k, const struct integer_convolution *c, void *const *tensors, int32_t zero) {
-    const float *grid = tensors[3], *residual = tensors[4];
+    const float scale = *(const float *)tensors[3], *residual = tensors[4];
+    bool direct = c->epilogue.function == IDENTITY && c->epilogue.scale == 1 && c->epilogue.shift == 0;
+    float *output = tensors[0];
     vec *values = (vec *)k.sums;
-    for (long v = 0; v < k.vectors; v++) {
-        vec multipliers = grid[0] * (vec)k.terms[MULTIPLIERS * k.vectors + v], biases = (vec)k.terms[BIASES * k.vectors + v];
+    FOR_EACH_VECTOR(i, lanes, k.columns, {
+        long v = i / LANES;
+        vec multipliers = scale * (vec)k.terms[MULTIPLIERS * k.vectors + v], biases = (vec)k.terms[BIASES * k.vectors + v];
         ivec start = ivec_multiply_add(k.terms[WEIGHT_SUMS * k.vectors + v], -zero, ivec_splat(0));
-        long lanes = lesser(LANES, k.columns - v * LANES);
-        for (long row = 0, target = k.target + v * LANES; row < k.rows; row++, target += k.target_stride) {
+        NO_UNROLL for (long row = 0, target = k.target + i; row < k.rows; row++, target += k.target_stride) {
             vec value = ivec_to_floats(ivec_add(kept_sum(&k, row, v), start)) * multipliers + biases;
-            values[row * k.vectors + v] = residual ? value + vec_load_part(residual + target, lanes) : value;
+            if (residual)
+                value += vec_load_part(residual + target, lanes);
+            vec_store_part(direct ? output + target : (float *)&values[row * k.vectors + v], value, lanes);
         }
-    }
-    if (c->epilogue.function != IDENTITY || c->epilogue.scale != 1 || c->epilogue.shift != 0)
-        for (long i = 0; i < k.rows * k.vectors; i += 8)
-            apply_epilogue(values + i, 8, &c->epilogue);
-    for (long row = 0; row < k.rows; row++)
-        copy_floats((float *)tensors[0] + k.target + row * k.target_stride, (float *)(values + row * k.vectors), k.columns);
+    });
+    for (long i = 0; !direct && i < k.rows * k.vectors; i += 24)
+        apply_epilogue(values + i, 24, &c->epilogue);
+    for (long row = 0; !direct && row < k.rows; row++)
+        copy_floats(output + k.target + row * k.target_stride, (float *)(values + row * k.vectors), k.columns);
 }
 
 static void multiply_and_end(struct integer_product p, const struct integer_convolution *c, void *const *tensors,

@@ -55,6 +55,16 @@ INLINE bvec pool_bytes(const struct quantised_pooling *p, const uint8_t *input, 
     return stored_bytes(totals, range);
 }
 
+/* With one channel, the lanes run along the window's rows. */
+static int32_t sum_plane_window(const struct quantised_pooling *p, const uint8_t *input, long rows, long columns) {
+    int32_t total = -unsigned_zero(&p->input) * rows * columns;
+    uint8_t flip = sign_flip(&p->input);
+    for (long y = 0; y < rows; y++, input += p->y.dilation * p->x.input)
+        for (long x = 0; x < columns; x++)
+            total += input[x] ^ flip;
+    return total;
+}
+
 /* A unit is some channels of one output row. */
 INLINE void pool_row(const int bytes, const struct quantised_pooling p, void *const *tensors, long unit) {
     struct span channels = take_block(&unit, p.channels, p.channel_block);
@@ -67,6 +77,11 @@ INLINE void pool_row(const int bytes, const struct quantised_pooling p, void *co
         struct span columns = taps_inside(&p.x, x);
         long source = (row * p.x.input + tap_position(&p.x, x, columns.first)) * p.channels;
         const float *multiplier = p.multipliers ? p.multipliers + y * p.x.output + x : NULL;
+        if (bytes && p.channels == 1 && p.operation == ADD && p.x.dilation == 1) {
+            float total = sum_plane_window(&p, input + source, rows.count, columns.count);
+            store_rounded(output, target, 1, vec_splat(total * *multiplier), &p.output);
+            continue;
+        }
         for (long i = channels.first; bytes && i < last; i += VECTOR_BYTES) {
             bvec result = pool_bytes(&p, input + source + i, end, rows.count, columns.count, multiplier, &range);
             bvec_store_part(output + target + i, result, lesser(VECTOR_BYTES, last - i));

@@ -3,6 +3,9 @@
 #ifndef HAS_SQUARES
 #define HAS_SQUARES false
 #endif
+#ifndef DOT_PASSES
+#define DOT_PASSES 1
+#endif
 
 enum { STEP_BYTES = HAS_SQUARES ? 8 : 4, MOST_INTEGER_ROWS = 8, MOST_INTEGER_SUMS = 24 };
 
@@ -33,29 +36,43 @@ INLINE void add_dots(ivec *sums, const int rows, const int vectors, const int st
     ivec left[MOST_INTEGER_ROWS / 2];
     UNROLL for (int r = 0; r < rows; r += 2)
         left[r / 2] = ivec_load_rows(sources[r] + k, sources[r + 1 < rows ? r + 1 : r] + k);
-    UNROLL for (int i = 0; i < 2 * vectors; i++)
+    ivec next = weights[0];
+    UNROLL for (int i = 0; i < 2 * vectors; i++) {
+        ivec right = next;
+        next = weights[i + 1 < 2 * vectors ? i + 1 : i];
         UNROLL for (int r = 0; r < rows; r += 2) {
             ivec *square = &sums[(r + i % 2) * vectors + i / 2];
-            *square = ivec_dot_square(weights[i], left[r / 2], *square);
+            *square = ivec_dot_square(right, left[r / 2], *square);
         }
+    }
 }
 #else
 INLINE void swap_squares(ivec *sums, const int rows, const int vectors) {}
 
-/* Adds one step of the sum, or SCALARS of them. */
+INLINE scalars load_values(const int steps, const uint8_t *from) {
+    int32_t lane;
+    memcpy(&lane, from, sizeof lane);
+    return (scalars)(steps > 1 ? ivec_load(from) : SCALARS > 1 ? (ivec){lane} : ivec_splat(lane));
+}
+
+/* Adds one step of the sum, or SCALARS of them. With several, the rows stay in registers and the weights pass by,
+ * each loaded well before its use, which in-order CPUs need. With one, it is the other way round. */
 INLINE void add_dots(ivec *sums, const int rows, const int vectors, const int steps, const uint8_t *const *sources, long k,
                      const ivec *weights) {
     scalars left[MOST_INTEGER_ROWS];
-    UNROLL for (int index = 0; index < steps; index++)
-        UNROLL for (int r = 0; r < rows; r++) {
-            int32_t lane;
-            if (steps == 1)
-                memcpy(&lane, sources[r] + k, sizeof lane), left[r] = (scalars)ivec_splat(lane);
-            else if (index == 0)
-                left[r] = (scalars)ivec_load(sources[r] + k);
-            UNROLL for (int v = 0; v < vectors; v++)
-                sums[r * vectors + v] = ivec_dot_scalar(weights[index * vectors + v], left[r], index, sums[r * vectors + v]);
-        }
+    ivec next = weights[0];
+    UNROLL for (int r = 0; r < rows; r++) {
+        left[r] = load_values(steps, sources[r] + k);
+        UNROLL for (int v = 0; v < (SCALARS == 1 ? vectors : 0); v++)
+            sums[r * vectors + v] = ivec_dot_scalar(weights[v], left[r], 0, sums[r * vectors + v]);
+    }
+    UNROLL for (int i = 0; i < (SCALARS > 1 ? steps * vectors : 0); i++) {
+        ivec right = next;
+        next = weights[i + 1 < steps * vectors ? i + 1 : i];
+        UNROLL for (int pass = 0, v = i % vectors; pass < DOT_PASSES; pass++)
+            UNROLL for (int r = 0; r < rows; r++)
+                sums[r * vectors + v] = ivec_dot_scalar(right, left[r], i / vectors * DOT_PASSES + pass, sums[r * vectors + v]);
+    }
 }
 #endif
 
@@ -85,7 +102,7 @@ INLINE void store_byte_rows(const ivec *sums, const int rows, const int vectors,
 INLINE void multiply_integer_tiles(const int rows, const int vectors, struct integer_product *p, long first_row, long tiles) {
     const int steps = HAS_SQUARES ? 1 : SCALARS, step_vectors = vectors * STEP_BYTES / 4;
     const char *ahead = p->ahead;
-    for (long row = first_row; row < first_row + tiles * rows; row += rows) {
+    for (long row = first_row, last_row = first_row + tiles * rows; row < last_row;) {
         const uint8_t *sources[MOST_INTEGER_ROWS];
         const ivec *weights = p->weights;
         ivec sums[MOST_INTEGER_SUMS];
@@ -97,17 +114,21 @@ INLINE void multiply_integer_tiles(const int rows, const int vectors, struct int
             UNROLL for (int i = 0; i < rows * vectors; i++)
                 sums[i] = ivec_add(sums[i], ivec_splat(p->row_terms[row + i / vectors]));
         swap_squares(sums, rows, vectors);
-        const int32_t *run = p->runs, *last_run = run + p->run_count - 1;
+        const int32_t *run = p->runs;
         do {
-            long k = *run, end = k + p->run_bytes, ahead_step = p->ahead_step;
-            for (; k <= end - steps * STEP_BYTES; k += steps * STEP_BYTES, weights += steps * step_vectors) {
+            long k = *run, end = k + p->run_bytes;
+            while (k < end - (steps - 1) * STEP_BYTES) {
                 if (vectors > 1)
-                    prefetch(ahead), ahead += ahead_step;
+                    prefetch(ahead), ahead += p->ahead_step;
                 add_dots(sums, rows, vectors, steps, sources, k, weights);
+                ADVANCE(k, steps * STEP_BYTES);
+                ADVANCE(weights, steps * step_vectors);
             }
-            NO_UNROLL for (; steps > 1 && k < end; k += STEP_BYTES, weights += step_vectors)
+            for (; steps > 1 && k < end; weights += step_vectors) {
                 add_dots(sums, rows, vectors, 1, sources, k, weights);
-        } while (run++ < last_run);
+                ADVANCE(k, STEP_BYTES);
+            }
+        } while (++run < p->runs + p->run_count);
         swap_squares(sums, rows, vectors);
         ivec *kept = p->sums;
         if (kept)
@@ -115,6 +136,7 @@ INLINE void multiply_integer_tiles(const int rows, const int vectors, struct int
                 kept[row * vectors + i] = sums[i];
         else
             store_byte_rows(sums, rows, vectors, p->output + row * p->output_stride, p);
+        ADVANCE(row, rows);
     }
     p->ahead = ahead;
 }

@@ -31,12 +31,10 @@ INLINE void bvec_spread(bvec x, ivec spread[4]) {
     }
 }
 
-/* The reverse, which adds `zero` and saturates to 0 and 255. Both halves of each lane of `zero` hold its value. */
-INLINE bvec bvec_gather(const ivec spread[4], ivec zero) {
-    int16x8_t low = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(spread[0]), spread[1]), (int16x8_t)zero);
-    int16x8_t high = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(spread[2]), spread[3]), (int16x8_t)zero);
-    return vqmovun_high_s16(vqmovun_s16(low), high);
-}
+/* Two saturating steps gather them again: to signed 16-bit halves, and from there to unsigned bytes. */
+INLINE ivec halves_gather(ivec a, ivec b) { return (ivec)vqmovn_high_s32(vqmovn_s32(a), b); }
+INLINE ivec halves_add(ivec a, ivec b) { return (ivec)vqaddq_s16((int16x8_t)a, (int16x8_t)b); }
+INLINE bvec bvec_gather(ivec a, ivec b) { return vqmovun_high_s16(vqmovun_s16((int16x8_t)a), (int16x8_t)b); }
 
 /* Puts bytes in order that were gathered from four consecutive vectors. */
 INLINE bvec bvec_in_order(bvec x) { return x; }
@@ -71,13 +69,10 @@ INLINE void bvec_interleave(const bvec x[4], ivec spread[4]) {
 
 INLINE ivec ivec_dot(ivec weights, ivec values, ivec sums) { return vdotq_s32(sums, (int8x16_t)weights, (int8x16_t)values); }
 
+/* Volatile, so that gcc keeps a tile's order, in which the loads come early and no sum needs a copy. */
 INLINE ivec ivec_dot_scalar(ivec weights, scalars values, const int index, ivec sums) {
-    switch (index) {
-    case 0: return vdotq_laneq_s32(sums, (int8x16_t)weights, (int8x16_t)values, 0);
-    case 1: return vdotq_laneq_s32(sums, (int8x16_t)weights, (int8x16_t)values, 1);
-    case 2: return vdotq_laneq_s32(sums, (int8x16_t)weights, (int8x16_t)values, 2);
-    default: return vdotq_laneq_s32(sums, (int8x16_t)weights, (int8x16_t)values, 3);
-    }
+    __asm__ volatile("sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(sums) : "w"(weights), "w"(values), "i"(index));
+    return sums;
 }
 #else
 #define LANE_OPERANDS 2
@@ -96,17 +91,15 @@ INLINE ivec ivec_dot(ivec weights, ivec values, ivec sums) {
     return sums;
 }
 
+/* A pair takes two passes, so that other work can lie between them. `index` counts the passes. */
+#define DOT_PASSES 2
+
 INLINE ivec ivec_dot_scalar(ivec weights, scalars values, const int index, ivec sums) {
-#define DOT_PAIR(first, second) \
-    __asm__("smlal %0.4s, %1.4h, %2.h[" #first "]\n\tsmlal2 %0.4s, %1.8h, %2.h[" #second "]" \
-            : "+&w"(sums) : "w"(weights), "x"(values)); \
-    return sums
-    switch (index) {
-    case 0: DOT_PAIR(0, 1);
-    case 1: DOT_PAIR(2, 3);
-    case 2: DOT_PAIR(4, 5);
-    default: DOT_PAIR(6, 7);
-    }
+    if (index % 2)
+        __asm__ volatile("smlal2 %0.4s, %1.8h, %2.h[%3]" : "+w"(sums) : "w"(weights), "x"(values), "i"(index));
+    else
+        __asm__ volatile("smlal %0.4s, %1.4h, %2.h[%3]" : "+w"(sums) : "w"(weights), "x"(values), "i"(index));
+    return sums;
 }
 #endif
 
@@ -119,7 +112,10 @@ INLINE ivec ivec_load_rows(const uint8_t *first, const uint8_t *second) {
     return (ivec)vcombine_u8(vld1_u8(first), vld1_u8(second));
 }
 
-INLINE ivec ivec_dot_square(ivec weights, ivec rows, ivec square) { return vmmlaq_s32(square, (int8x16_t)rows, (int8x16_t)weights); }
+INLINE ivec ivec_dot_square(ivec weights, ivec rows, ivec square) {
+    __asm__ volatile("smmla %0.4s, %1.16b, %2.16b" : "+w"(square) : "w"(rows), "w"(weights));
+    return square;
+}
 
 /* Turns two rows of four sums into two squares, or back. */
 INLINE void ivec_swap_squares(ivec *a, ivec *b) {

@@ -36,11 +36,20 @@ static void bvec_spread(bvec x, ivec spread[4]) {
     memcpy(spread, lanes, sizeof lanes);
 }
 
-INLINE uint8_t saturated_byte(long value) { return value < 0 ? 0 : value > 255 ? 255 : value; }
+typedef int16_t shorts __attribute__((vector_size(16)));
 
-static __attribute__((noinline)) bvec bvec_gather(const ivec spread[4], ivec zero) {
-    EACH_BYTE(saturated_byte((long)spread[i / 4][i % 4] + (zero[0] >> 16)));
+INLINE int32_t saturated(int32_t value, int32_t lowest, int32_t highest) { return value < lowest ? lowest : value > highest ? highest : value; }
+
+/* It leaves room for any zero point to be added. */
+static __attribute__((noinline)) ivec halves_gather(ivec a, ivec b) {
+    shorts result = {0};
+    for (int i = 0; i < 8; i++)
+        result[i] = saturated(i < 4 ? a[i] : b[i - 4], -1024, 1024);
+    return (ivec)result;
 }
+
+INLINE ivec halves_add(ivec a, ivec b) { return (ivec)((shorts)a + (shorts)b); }
+static __attribute__((noinline)) bvec bvec_gather(ivec a, ivec b) { EACH_BYTE(saturated(((shorts)(i < 8 ? a : b))[i % 8], 0, 255)); }
 
 #define INTEGER_VECTORS 2
 #define INTEGER_ROWS(vectors) 4

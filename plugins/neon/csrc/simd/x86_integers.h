@@ -11,10 +11,9 @@ INLINE void bvec_spread(bvec x, ivec spread[4]) {
         spread[i] = (ivec)INTRINSIC(shuffle_epi8)((xvec)x, (xvec)(first + (4 * i - 256)));
 }
 
-INLINE bvec bvec_gather(const ivec spread[4], ivec zero) {
-    xvec low = INTRINSIC(packs_epi32)((xvec)spread[0], (xvec)spread[1]), high = INTRINSIC(packs_epi32)((xvec)spread[2], (xvec)spread[3]);
-    return (bvec)INTRINSIC(packus_epi16)(INTRINSIC(adds_epi16)(low, (xvec)zero), INTRINSIC(adds_epi16)(high, (xvec)zero));
-}
+INLINE ivec halves_gather(ivec a, ivec b) { return (ivec)INTRINSIC(packs_epi32)((xvec)a, (xvec)b); }
+INLINE ivec halves_add(ivec a, ivec b) { return (ivec)INTRINSIC(adds_epi16)((xvec)a, (xvec)b); }
+INLINE bvec bvec_gather(ivec a, ivec b) { return (bvec)INTRINSIC(packus_epi16)((xvec)a, (xvec)b); }
 
 #define SIGNED_VALUES false
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ferrule.graph import Array, Descriptor, Graph, Layer, Quantisation, Tensor, TensorInfo, dims, layers, quantised
+from ferrule.graph import Array, Descriptor, Graph, Layer, Tensor, dims, layers, quantised
 from ferrule.passes import Rewriter, rewrite
 from ferrule.passes.rewriter import Match, both_ways
 from ferrule_neon.quantised import kinds
@@ -30,22 +30,11 @@ class Bytes(NamedTuple):
 
 
 def fuse_dequantising(graph: Graph) -> Graph:
-    fusion = _Fusion()
-    graph = rewrite(graph, fusion.rule)
-    return rewrite(graph, _mark_for_packing) if fusion.found else graph
-
-
-def _mark_for_packing(layer: Layer, new: Rewriter) -> Tensor | None:
-    """A convolution reaches `pack_integers` only if its result is declared as quantised."""
-    if not isinstance(layer.descriptor, kinds.DequantisingConvolution):
-        return None
-    declared = TensorInfo(layer.output.shape, np.int32, Quantisation(1))
-    return new.add(kinds.AsFloats(None), new.add(dataclasses.replace(layer.descriptor, output=declared), *layer.inputs))
+    return rewrite(graph, _Fusion().rule)
 
 
 class _Fusion:
     def __init__(self) -> None:
-        self.found = False
         self._grids: dict[Tensor, Grid] = {}  # Of dynamically quantised bytes.
 
     def rule(self, layer: Layer, new: Rewriter) -> Tensor | None:
@@ -101,10 +90,8 @@ class _Fusion:
         found = weights.is_constant and bias.is_constant and filters and self._bytes(x, new)
         if not found or found.missing_scale is not scale or not (whole := _whole_weights(np.asarray(weights.value))):
             return None
-        self.found = True
-        parameters = {field.name: getattr(fused, field.name) for field in dataclasses.fields(fused)}
         integers, steps = new.constant(whole[0]), new.constant((whole[1] * factors).astype(np.float32))
-        convolution = kinds.DequantisingConvolution(**parameters, output=output.info)
+        convolution = kinds.DequantisingConvolution.of(fused, output=output.info)
         return new.add(convolution, found.stored, integers, bias, steps, found.grid, *residual, name=source.name)
 
     def _scale(self, layer: Layer, activation: layers.Activation | None, new: Rewriter) -> Tensor | None:

@@ -1,16 +1,13 @@
 """The layers that the quantised rewrites make."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any, Self
 
 from ferrule.graph import Dim, Requirements, TensorInfo, dims, layers
 from ferrule_neon.packed import Packed
 from ferrule_neon.parameters import Fields
-
-
-class OneInput(Packed):
-    arity = (1, 2)
 
 
 class LookUp(Packed):
@@ -32,7 +29,7 @@ class QuantisedArithmetic(Packed):
 
 
 @dataclass(frozen=True)
-class QuantisedResize(OneInput):
+class QuantisedResize(Packed):
     """Dequantises bytes, resizes and quantises them. Nearest neighbours keep their quantisation."""
 
     resize: layers.Resize
@@ -42,11 +39,11 @@ class QuantisedSoftmax(Packed):
     """Along the last axis. Inputs: bytes, and a float64 table of e to the power of each."""
 
 
-class Extremes(OneInput):
+class Extremes(Packed):
     """For each of some blocks of floats: the largest value and the negated smallest, or zero."""
 
 
-class Grid(OneInput):
+class Grid(Packed):
     """From `Extremes`: the scale and the zero point, as two floats, that spread all the values over uint8."""
 
 
@@ -56,10 +53,14 @@ class QuantiseToGrid(Packed):
 
 @dataclass(frozen=True, kw_only=True)
 class Extended(layers.Convolution2d):
-    """A convolution that has taken on later layers, and waits to be packed."""
+    """A convolution whose `output` may differ in type from its input. It waits to be packed."""
 
     arity = (3, 6)
     output: TensorInfo
+
+    @classmethod
+    def of(cls, layer: layers.Convolution2d, **changes: Any) -> Self:
+        return cls(**{field.name: getattr(layer, field.name) for field in fields(layer)} | changes)
 
     def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
         return self.output
@@ -82,13 +83,6 @@ class DequantisingConvolution(Extended):
 
     scale: float = 1.0
     shift: float = 0.0
-
-
-class AsFloats(layers.Reinterpret):
-    """Gives the result of a `DequantisingConvolution` its true type."""
-
-    def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
-        return TensorInfo(inputs[0].shape)
 
 
 @dataclass(frozen=True, kw_only=True)

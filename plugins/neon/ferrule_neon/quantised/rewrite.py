@@ -1,6 +1,5 @@
 """Fuses dequantise, compute, quantise groups that the core leaves as they are. Each keeps the reference's bits."""
 
-import dataclasses
 from functools import partial
 
 import numpy as np
@@ -11,6 +10,7 @@ from ferrule.passes.rewriter import both_ways
 from ferrule_neon.quantised import kinds
 from ferrule_neon.quantised.dequantising import fuse_dequantising
 from ferrule_neon.quantised.fixed_point import byte_addition
+from ferrule_neon.quantised.signs import use_native_sign
 from ferrule_neon.quantised.tables import Tables, is_narrow
 from ferrule_neon.quantised.weights import fits_tiles
 
@@ -20,8 +20,8 @@ _WIDEST_SOFTMAX = 600  # The range of its input, within which float64 holds all 
 def fuse_quantised_groups(graph: Graph) -> Graph:
     if not any(tensor.info.quantisation for layer in graph.layers for tensor in (*layer.inputs, *layer.outputs)):
         return graph
-    graph = rewrite(fuse_dequantising(graph), _quantise_before_moving, partial(_fuse, Tables()))
-    return rewrite(graph, _fuse_residual)
+    graph = use_native_sign(rewrite(fuse_dequantising(graph), _quantise_before_moving))
+    return rewrite(graph, partial(_fuse, Tables()), _fuse_residual)
 
 
 def _quantise_before_moving(layer: Layer, new: Rewriter) -> Tensor | None:
@@ -97,15 +97,11 @@ def _fuse_residual(layer: Layer, new: Rewriter) -> Tensor | None:
         return None
     for x, residual in both_ways(layer.inputs):
         source = new.private_producer(x, layers.Convolution2d)
-        if source and type(source.descriptor) is layers.Convolution2d and source.descriptor.groups == 1:
-            if not fits_tiles(*source.inputs):
-                continue
+        if source and source.descriptor.groups == 1 and len(source.inputs) == 3 and fits_tiles(*source.inputs):
             fields = layer.descriptor.fields
             if x is not layer.inputs[0]:
                 fields = fields | {p + end: fields[q + end] for p, q in ("ab", "ba") for end in ("", "_factor")}
-            parameters = {
-                field.name: getattr(source.descriptor, field.name) for field in dataclasses.fields(source.descriptor)
-            }
-            fused = kinds.ResidualConvolution(**parameters, output=layer.output.info, convolved=x.info, addition=fields)
+            types = {"output": layer.output.info, "convolved": x.info}
+            fused = kinds.ResidualConvolution.of(source.descriptor, addition=fields, **types)
             return new.add(fused, *source.inputs, residual, name=source.name)
     return None

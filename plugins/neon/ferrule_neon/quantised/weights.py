@@ -65,8 +65,7 @@ def _pack_dequantising(
     fields = {"input": parameters.storage(x.info), "ending": lib.AS_FLOATS, "weight_offset": bool(offsets.any())}
     fields["epilogue"] = parameters.epilogue(layer.activation, layer.scale, layer.shift)
     terms = [np.zeros_like(offsets), factors, offsets, centred.sum(axis=(1, 2, 3), dtype=np.int32), bias]
-    output = TensorInfo(layer.output.shape)
-    return _add_product(layer, output, fields, centred, offsets, terms, [x, *inputs[4:]], new, machine)
+    return _add_product(layer, layer.output, fields, centred, offsets, terms, [x, *inputs[4:]], new, machine)
 
 
 def _add_product(

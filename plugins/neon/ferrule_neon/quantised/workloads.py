@@ -1,7 +1,7 @@
 """The calls for quantised layers other than convolutions, and for conversions."""
 
 import math
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -24,10 +24,6 @@ _OPERATIONS = {
     layers.Minimum: lib.MINIMUM,
     layers.ParametricRelu: lib.PARAMETRIC_RELU,
 }
-
-
-def convolution_call(*arguments: object) -> NoReturn:
-    raise AssertionError("pack_integers makes no PackedConvolution")
 
 
 def pooling_call(layer: layers.Pooling2d, fields: Fields, images: int, work: int, bound: Bound) -> Call:
