@@ -63,19 +63,21 @@ def _shown(value: Any) -> Any:
 
 
 def _owners(nodes: Sequence[Node], timings: Sequence[Timing]) -> list[int | None]:
-    """The layer that each timing belongs to. A workload has the name of a layer, which several layers may share."""
+    """The layer that each timing belongs to. A workload has the name of a layer, which several layers may share.
+
+    Each takes a free namesake of its own kind if there is one, and else the likeliest of the rest.
+    """
     namesakes = defaultdict(list)
     for number, node in enumerate(nodes):
         namesakes[node.name, node.backend].append(number)
-    owners: list[int | None] = []
-    taken: set[int | None] = set()
-    for timing in timings:
-        workload = timing.workload
-        found = namesakes[workload.name, workload.backend] if workload else []
-        alike = [number for number in found if workload and nodes[number].kind == workload.kind]
-        working = [number for number in found if nodes[number].kind != "Reshape"]
-        owners.append(
-            next(iter([number for number in alike if number not in taken] or alike or working or found), None)
-        )
-        taken.update(owners[-1:] if alike else ())
-    return owners
+    workloads = {index: timing.workload for index, timing in enumerate(timings) if timing.workload}
+    owners: dict[int, int] = {}
+    taken: set[int] = set()
+    for strict in (True, False):
+        for index, workload in workloads.items():
+            found = namesakes[workload.name, workload.backend]
+            found = [n for n in found if nodes[n].kind == workload.kind and n not in taken] if strict else found
+            if found and index not in owners:
+                owners[index] = min(found, key=lambda n: (nodes[n].kind == "Reshape", n in taken))
+                taken.add(owners[index])
+    return [owners.get(index) for index in range(len(timings))]

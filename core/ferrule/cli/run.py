@@ -42,7 +42,8 @@ def _run(arguments: argparse.Namespace) -> None:
         print_json({"outputs": summaries, "seconds": seconds, "layers": layers})
         return
     print(table(_COLUMNS, map(_row, summaries)))
-    say("", f"Ran in {seconds * 1e3:.2f} ms. Layers: {', '.join(f'{n} on {b}' for b, n in layers.items()) or 'none'}.")
+    shares = ", ".join(f"{count} on {backend}" for backend, count in layers.items())
+    say("", f"One run took {seconds * 1e3:.2f} ms. Layers: {shares or 'none'}.")
 
 
 def _summary(array: Array) -> dict[str, Any]:
