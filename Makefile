@@ -1,6 +1,8 @@
 # make demo [PICTURE=photo.jpg]   enlarge a picture on every backend
 # make test [ENVS=core,ruff]      run the tox matrix, or part of it
 # make corpus                     check real models against onnxruntime
+# make examples                   run the examples that need real models
+# make dist                       build the sdists and the manylinux wheels into dist/
 # make bench [ARGS='--threads 4'] race against onnxruntime and OpenVINO
 
 PYTHON ?= python3
@@ -9,7 +11,7 @@ TOOLS := .cache/tools
 WHEELS := .cache/wheels
 ARM := .cache/arm
 TOX := $(TOOLS)/bin/tox
-SOURCES := setup.cfg pyproject.toml \
+SOURCES := setup.cfg pyproject.toml MANIFEST.in LICENSE \
 	$(shell find core plugins \( -name __pycache__ -o -name build -o -name '*.egg-info' \) -prune -o -type f -print)
 
 # An Arm machine runs the NEON kernels natively, in the `neon` environment.
@@ -19,27 +21,32 @@ else
 export TOX_SKIP_ENV := arm-.*|neon-avx2
 endif
 
-.PHONY: demo test corpus bench wheels arm clean FORCE
+.PHONY: demo test corpus examples dist bench wheels arm clean FORCE
 .NOTPARALLEL:
 
 demo: needs-compiler .venv/ready
 	@.venv/bin/python examples/super_resolution/demo.py $(if $(PICTURE),"$(PICTURE)")
 
-test: needs-compiler needs-opencl needs-git $(EMULATED:%=needs-%) wheels $(EMULATED)
+test: needs-compiler needs-opencl needs-git needs-browser dist
 	NEWEST_PYTHON="$$(tools/newest_python.sh)" $(TOX) run-parallel --parallel-no-spinner --no-list-dependencies $(ENVS:%=-e %)
 
 corpus: needs-compiler needs-opencl wheels
 	$(TOX) run -e corpus
 
+examples: needs-compiler wheels
+	$(TOX) run -e examples
+
 bench: needs-compiler wheels
 	$(TOX) run -q -e bench -- $(ARGS)
+
+dist: needs-compiler $(EMULATED:%=needs-%) .cache/dist-ready
 
 wheels: $(WHEELS)/ready
 
 arm: $(ARM)/site/ready
 
 clean:
-	rm -rf .venv .tox .cache before_after.png
+	rm -rf .venv .tox .cache dist before_after.png
 
 needs-%: FORCE
 	@tools/system_packages.sh $*
@@ -58,6 +65,16 @@ $(TOOLS)/ready: tools/requirements.txt
 $(WHEELS)/ready: $(SOURCES) .cache/sources $(TOOLS)/ready
 	rm -rf $(WHEELS)
 	for project in $(PROJECTS); do $(TOOLS)/bin/python -m build -qq -o $(WHEELS) $$project || exit; done
+	@touch $@
+
+# auditwheel checks which C library each Neon wheel needs, and tags it to say so.
+.cache/dist-ready: $(WHEELS)/ready $(EMULATED:%=$(ARM)/site/ready) $(if $(wildcard dist/*.whl),,FORCE)
+	rm -rf dist
+	mkdir dist
+	cp $(WHEELS)/*.tar.gz $(WHEELS)/*-any.whl dist
+	for wheel in $(WHEELS)/ferrule_neon-*.whl $(EMULATED:%=$(ARM)/wheels/*.whl); do \
+		PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" auditwheel repair -w dist $$wheel || exit; \
+	done
 	@touch $@
 
 .venv/ready: examples/super_resolution/requirements.txt $(WHEELS)/ready

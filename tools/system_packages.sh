@@ -1,5 +1,5 @@
 #!/bin/bash
-# usage: system_packages.sh compiler|opencl|git|arm
+# usage: system_packages.sh compiler|opencl|git|arm|browser
 # Installs the Debian or Ubuntu packages of that group that the machine lacks.
 set -euo pipefail
 
@@ -22,6 +22,10 @@ opencl)
     ;;
 git)
     need git command -v git
+    ;;
+browser)
+    need chromium command -v chromium
+    need chromium-driver command -v chromedriver
     ;;
 arm)
     need qemu-user command -v qemu-aarch64

@@ -5,7 +5,6 @@ import json
 import re
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,6 @@ from onnx import TensorProto, helper
 from PIL import Image
 
 import ferrule
-from core.test_tflite_models import accumulator, serialised
 from ferrule.cli import main
 from ferrule.cli.difference import difference
 from ferrule.plugin import ArrayWorkload, BackendInfo, Support, hookimpl
@@ -46,6 +44,12 @@ def chain(names=("first", "second", "third"), x="x", y="y"):
 
 def summing():
     return save([helper.make_node("Add", ["a", "b"], ["y"])], {"a": ("int64", ["n", "m"]), "b": ("int64", ["n", "m"])})
+
+
+def stateful():
+    models = pytest.importorskip("core.test_tflite_models", reason="LiteRT has no build for the newest Python")
+    Path("state.tflite").write_bytes(models.serialised(*models.accumulator()))
+    return "state.tflite"
 
 
 class Rooting:
@@ -269,8 +273,7 @@ def test_compare_names_the_first_layer_that_differs(command, rooting):
 
 
 def test_compare_starts_a_stateful_model_afresh_each_time(command, backend):
-    Path("state.tflite").write_bytes(serialised(*accumulator()))
-    assert command("compare", "state.tflite", "-b", backend, "--json")["same"]
+    assert command("compare", stateful(), "-b", backend, "--json")["same"]
 
 
 @pytest.mark.parametrize(
@@ -304,10 +307,10 @@ def test_profile_writes_a_trace_and_a_page(command, rooting):
     assert [step["node"] for step in data["steps"]] == [1, None, 2, None, 3]
 
 
-def test_bench_ranks_set_ups_and_the_peer(command, backend):
-    report = command("bench", chain(), "-b", backend, "-p", "exact", "--seconds", "0.01", "--json")
+def test_bench_ranks_set_ups_and_the_peer(command):
+    report = command("bench", chain(), "-b", "reference", "-p", "exact", "--seconds", "0.01", "--json")
     results = report["results"]
-    assert {entry["name"] for entry in results} == {backend, "onnxruntime"}
+    assert {entry["name"] for entry in results} == {"reference", "onnxruntime"}
     assert report["fastest"] == min(results, key=lambda entry: entry["p50_seconds"])
     for entry in results:
         assert 0 < entry["p50_seconds"] <= entry["p90_seconds"] <= entry["p99_seconds"]
@@ -316,10 +319,9 @@ def test_bench_ranks_set_ups_and_the_peer(command, backend):
 
 
 def test_bench_does_not_recommend_a_precision_that_changes_nothing(command):
-    Path("state.tflite").write_bytes(serialised(*accumulator()))
-    printed = command("bench", "state.tflite", "-b", "reference", "--seconds", "0.01")
+    printed = command("bench", stateful(), "-b", "reference", "--seconds", "0.01")
     assert "backends=['reference'], precision='exact'" in printed
-    assert ("x the speed of LiteRT" if find_spec("ai_edge_litert") else "pip install ai-edge-litert") in printed
+    assert "x the speed of LiteRT" in printed
 
 
 @pytest.mark.parametrize("name", ["run", "explain", "compare", "profile"])

@@ -1,6 +1,7 @@
 """A Session's pickle holds its model, its arguments and its state."""
 
 import copy
+import dataclasses
 import gc
 import os
 import pickle
@@ -14,7 +15,6 @@ import numpy as np
 import pytest
 
 from core import test_onnx_external_data as external
-from core.test_tflite_models import ONE, accumulator, serialised
 from ferrule import GraphBuilder, ModelError, Session, layers, load
 from onnx_models import model, node
 
@@ -79,13 +79,15 @@ def test_arguments_travel_and_defaults_are_chosen_anew(monkeypatch):
 
 @pytest.mark.parametrize("duplicate", [twin, copy.copy, copy.deepcopy])
 def test_state_goes_on_from_where_it_was(duplicate):
-    session = Session(serialised(*accumulator()), ["reference"])
-    [name], [total] = session.inputs, session.outputs
-    session.run({name: ONE})
+    builder, one = GraphBuilder(), {"x": np.float32([1])}
+    total = builder.add(layers.Addition(), builder.input("x", [1]), builder.input("kept", [1]))
+    graph = dataclasses.replace(builder.build({"y": total, "kept": total}), state={"kept": np.float32([5])})
+    session = Session(graph, ["reference"])
+    session.run(one)
     other = duplicate(session)
-    assert [each.run({name: ONE})[total].item() for each in (other, other, session)] == [7, 8, 7]
+    assert [each.run(one)["y"].item() for each in (other, other, session)] == [7, 8, 7]
     other.reset()
-    assert other.run({name: ONE})[total].item() == 6
+    assert other.run(one)["y"].item() == 6
 
 
 def test_a_changed_or_missing_file_is_refused(tmp_path, monkeypatch):
