@@ -1,7 +1,7 @@
 """A builder that computes what it can at once: layers on constants, and arithmetic on sizes."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
@@ -10,13 +10,21 @@ from ferrule.errors import ModelError
 from ferrule.graph import Array, Descriptor, Dim, GraphBuilder, Layer, Tensor, TensorInfo, dims, layers
 
 _LARGEST_EXPANSION = 1 << 20  # Folding may make a constant this many elements larger than its sources.
+_LARGEST_COMPARED = 16  # Constants with this many elements or fewer count as one if they are equal.
 
 
 class FoldingBuilder(GraphBuilder):
-    """Layers on constants give constants. Integer tensors made from sizes keep their values as expressions."""
+    """Layers on constants give constants. Integer tensors made from sizes keep their values as expressions.
+
+    If it `shares`, a layer that repeats an earlier one gives that one's outputs.
+    """
+
+    shares = True
 
     def __init__(self) -> None:
         super().__init__()
+        self._earlier: dict[Hashable, tuple[Tensor, ...]] = {}
+        self._sizes_read: dict[Tensor, dims.Shape] = {}
         self.symbolic: dict[Tensor, Array] = {}
         self._parts: dict[Tensor, tuple[Tensor, ...]] = {}  # The inputs of each Concat along the first axis.
 
@@ -31,7 +39,9 @@ class FoldingBuilder(GraphBuilder):
             return tuple(known.ravel().tolist())
         if tensor in self._parts:
             return tuple(size for part in self._parts[tensor] for size in self.to_sizes(part, name))
-        return self.read_sizes(tensor, name)
+        if tensor not in self._sizes_read:
+            self._sizes_read[tensor] = self.read_sizes(tensor, name)
+        return self._sizes_read[tensor]
 
     def from_sizes(self, values: Array, name: str | None = None) -> Tensor:
         """An int64 tensor of an object array of dimensions."""
@@ -40,6 +50,14 @@ class FoldingBuilder(GraphBuilder):
         return self.add(layers.WriteSizes(tuple(values.flat), values.shape), name=name)
 
     def append(self, layer: Layer) -> tuple[Tensor, ...]:
+        if not self.shares or not _is_repeatable(layer):
+            return self._append(layer)
+        key = layer.descriptor, *map(_identity, layer.inputs)
+        if key not in self._earlier:
+            self._earlier[key] = self._append(layer)
+        return self._earlier[key]
+
+    def _append(self, layer: Layer) -> tuple[Tensor, ...]:
         if isinstance(layer.descriptor, layers.WriteSizes):
             self.symbolic[layer.output] = np.array(layer.descriptor.sizes, object).reshape(layer.descriptor.shape)
         if isinstance(layer.descriptor, layers.Concat) and layer.descriptor.axis == 0:
@@ -77,6 +95,21 @@ class FoldingBuilder(GraphBuilder):
         if output.dtype == np.int32:
             self.symbolic[output] = result
         return None
+
+
+def _is_repeatable(layer: Layer) -> bool:
+    """Whether it is one of our own layers, is left to run, and gives the same results each time."""
+    descriptor = layer.descriptor
+    if isinstance(descriptor, layers.Random | layers.Control):
+        return isinstance(descriptor, layers.WriteSizes)
+    folds = bool(layer.inputs) and all(tensor.is_constant for tensor in layer.inputs) and not descriptor.symbols
+    return not folds and getattr(layers, descriptor.kind, None) is type(descriptor)
+
+
+def _identity(tensor: Tensor) -> Hashable:
+    """Exporters repeat small constants."""
+    small = tensor.value is not None and tensor.value.size <= _LARGEST_COMPARED
+    return (tensor.info, np.asarray(tensor.value).tobytes()) if small else tensor
 
 
 def _fold(layer: Layer, values: Sequence[Array]) -> Tensor:

@@ -29,6 +29,8 @@ class Rewriter(FoldingBuilder):
     A rule matches a pattern from its last layer backwards. The layers that it bypasses go if nothing else needs them.
     """
 
+    shares = False  # A tensor's readers are counted before the pass.
+
     def __init__(self) -> None:
         super().__init__()
         self._producers: dict[Tensor, Layer] = {}
