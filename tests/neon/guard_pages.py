@@ -7,7 +7,7 @@ import mmap
 import numpy as np
 import pytest
 
-from ferrule.plugin import HostHandle
+from ferrule.plugin import SHARED_HOST_MEMORY
 from ferrule_neon import machine, steps
 
 _LIBC = ctypes.CDLL(None)
@@ -31,7 +31,7 @@ def guarded(nbytes, side):
 def guarded_copy(handle, side):
     array = guarded(handle.nbytes, side).view(handle.dtype).reshape(handle.shape)
     array[...] = handle.array
-    return HostHandle(handle.shape, handle.dtype, array)
+    return SHARED_HOST_MEMORY.adopt(array)
 
 
 @pytest.fixture(autouse=True)
@@ -40,10 +40,11 @@ def guard_every_call(monkeypatch, pytestconfig):
 
     def execute_guarded(self):
         alone = dataclasses.replace(self._machine, threads=1)
-        for call in self.calls:
-            copies = [handle and guarded_copy(handle, side) for handle in call.tensors]
-            execute(steps.Calls(alone, [dataclasses.replace(call, tensors=copies)]))
-            call.tensors[0].array[...] = copies[0].array
+        for (routine, handles), label in zip(self.routines, self._labels or [self.label], strict=True):
+            self.label = label
+            copies = [guarded_copy(handle, side) for handle in handles]
+            execute(steps.Calls(alone, [(routine, copies)]))
+            handles[0].array[...] = copies[0].array
 
     monkeypatch.setattr(steps.Calls, "execute", execute_guarded)
     monkeypatch.setattr(machine.Scratch, "at_least", lambda self, nbytes: steps.ffi.from_buffer(guarded(nbytes, side)))

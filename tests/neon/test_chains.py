@@ -13,7 +13,7 @@ from networks import SAME, random_network
 @pytest.fixture(autouse=True)
 def eager_chains(monkeypatch):
     monkeypatch.setattr(machine, "cache_bytes", {1: 4096, 2: 1 << 20}.get)
-    monkeypatch.setattr(chaining, "_worth_banding", lambda shape, machine: True)
+    monkeypatch.setattr(chaining, "_worth_banding", lambda *arguments: True)
     monkeypatch.setattr(chaining, "_MOST_REPEATED", np.inf)
 
 

@@ -106,14 +106,17 @@ class Descriptor:
     @cached_property
     def symbols(self) -> frozenset[Symbol]:
         """The unknown sizes that the parameters mention."""
-        return dims.symbols_in(self._parameters().values())
+        return dims.symbols_in(self._parameters.values())
 
     def resolve(self, sizes: Sizes) -> Self:
         """This descriptor with integers in place of expressions."""
         if not self.symbols:
             return self
-        return dataclasses.replace(self, **{name: sizes.substitute(v) for name, v in self._parameters().items()})
+        resolved = object.__new__(type(self))  # This runs for each new shape, and the constructor is slow.
+        vars(resolved).update(zip(self._parameters, sizes.substitute(tuple(self._parameters.values())), strict=True))
+        return resolved
 
+    @cached_property
     def _parameters(self) -> dict[str, object]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
@@ -121,4 +124,4 @@ class Descriptor:
 def _frozen(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
-    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
+    return tuple(map(_frozen, value)) if isinstance(value, list) or type(value) is tuple else value

@@ -7,13 +7,13 @@ calls of plain integer functions, which cover whatever a polynomial cannot say.
 from __future__ import annotations
 
 import itertools
-import math
 import operator
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+from weakref import WeakValueDictionary
 
 from ferrule.errors import InputError
 
@@ -22,8 +22,7 @@ _serials = itertools.count(1)
 _remembered = lru_cache(maxsize=4096, typed=True)  # A network's layers repeat the same few sums.
 
 
-@dataclass(frozen=True)
-class Symbol:
+class Symbol(NamedTuple):
     """An unknown integer. Only those read from a tensor's values are `signed`."""
 
     name: str
@@ -34,8 +33,7 @@ class Symbol:
         return self.name
 
 
-@dataclass(frozen=True)
-class _Call:
+class _Call(NamedTuple):
     function: Callable[..., int]
     arguments: tuple[Any, ...]
     signed: bool
@@ -46,24 +44,36 @@ class _Call:
 
 _Monomial: TypeAlias = frozenset[tuple[Symbol | _Call, int]]  # (variable, power) pairs
 _CONSTANT: _Monomial = frozenset()
+_existing: WeakValueDictionary[frozenset[tuple[_Monomial, int]], Expression] = WeakValueDictionary()
+_registering = threading.Lock()
 
 
 class Expression:
-    """A dimension that is not known yet. It supports + - * // and %, with integers and other expressions."""
+    """A dimension that is not known yet. It supports + - * // and %, with integers and other expressions.
 
-    def __init__(self, terms: dict[_Monomial, int]) -> None:
-        self.terms = terms
-        self._hash = hash(frozenset(terms.items()))
+    Equal expressions are one object, which makes them quick to compare and to look up.
+    """
+
+    terms: dict[_Monomial, int]
+    symbols: frozenset[Symbol]
+    variable: Symbol | _Call | None  # The one that it consists of, if it is nothing more.
+
+    def __new__(cls, terms: dict[_Monomial, int]) -> Expression:
+        key = frozenset(terms.items())
+        if existing := _existing.get(key):
+            return existing
+        self = super().__new__(cls)
         variables = [variable for monomial in terms for variable, _ in monomial]
-        self.symbols: frozenset[Symbol] = frozenset().union(
+        alone = len(variables) == 1 and terms == {frozenset({(variables[0], 1)}): 1}
+        self.terms, self.variable = terms, variables[0] if alone else None
+        self.symbols = frozenset().union(
             *({v} if isinstance(v, Symbol) else symbols_in(v.arguments) for v in variables)
         )
+        with _registering:
+            return _existing.setdefault(key, self)
 
-    def __hash__(self) -> int:
-        return self._hash
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Expression) and self._hash == other._hash and self.terms == other.terms
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Expression, (self.terms,)
 
     def __add__(self, other: Dim) -> Dim:
         return _sum(self, other)
@@ -141,9 +151,7 @@ def _of_variable(variable: Symbol | _Call) -> Expression:
 
 
 def _as_variable(dim: Dim) -> Symbol | _Call | None:
-    """The variable that `dim` consists of, if it is nothing more."""
-    variables = [variable for monomial in _terms(dim) for variable, _ in monomial]
-    return variables[0] if len(variables) == 1 and dim == _of_variable(variables[0]) else None
+    return dim.variable if isinstance(dim, Expression) else None
 
 
 @_remembered
@@ -262,7 +270,7 @@ def broadcast(a: Dim, b: Dim) -> Dim:
     for dim in (a, b):
         call = _as_variable(dim)
         parts.update(call.arguments if isinstance(call, _Call) and call.function is _broadcast else [dim])
-    return derived(_broadcast, *sorted(parts, key=hash), signed=not all(map(non_negative, parts)))
+    return derived(_broadcast, *sorted(parts, key=id), signed=not all(map(non_negative, parts)))
 
 
 class Sizes:
@@ -270,6 +278,7 @@ class Sizes:
 
     def __init__(self, values: Mapping[Symbol, int] | None = None) -> None:
         self.values = dict(values or {})
+        self.memo: dict[Any, Any] = {}  # For whatever a backend works out from these sizes while it binds.
         self._known: dict[Expression, int] = {}
 
     def of(self, dim: Dim) -> int:
@@ -277,10 +286,12 @@ class Sizes:
             return dim
         value = self._known.get(dim)
         if value is None:
-            value = self._known[dim] = sum(
-                factor * math.prod(self._variable(variable) ** power for variable, power in monomial)
-                for monomial, factor in dim.terms.items()
-            )
+            value = 0
+            for monomial, term in dim.terms.items():
+                for variable, power in monomial:
+                    term *= (self.values[variable] if type(variable) is Symbol else self._call(variable)) ** power
+                value += term
+            self._known[dim] = value
         return value
 
     def shape(self, dims: Iterable[Dim]) -> tuple[int, ...]:
@@ -288,11 +299,12 @@ class Sizes:
 
     def substitute(self, value: Any) -> Any:
         """`value` with every expression in it evaluated, nested tuples included."""
-        return tuple(map(self.substitute, value)) if isinstance(value, tuple) else self.of(value)
+        if not isinstance(value, tuple):
+            return self.of(value)
+        return tuple([part if type(part) is int else self.substitute(part) for part in value])
 
-    def _variable(self, variable: Symbol | _Call) -> int:
-        if isinstance(variable, Symbol):
-            return self.values[variable]
+    def _call(self, variable: Symbol | _Call) -> int:
+        assert isinstance(variable, _Call)
         arguments = self.shape(variable.arguments)
         try:
             return variable.function(*arguments)

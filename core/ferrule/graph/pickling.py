@@ -15,7 +15,7 @@ def dump(graph: Graph, file: IO[bytes]) -> None:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Makes sizes anew, since their hashes and serial numbers hold in one process only."""
+    """Makes sizes anew, since their order and serial numbers hold in one process only."""
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file)
@@ -23,8 +23,6 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
-        if kind is dims.Expression:
-            return dims.Expression, (value.terms,)
         if kind is dims.Symbol and value.serial:
             return _symbol, (self._renewed, value.name, value.serial, value.signed)
         if kind is dims._Call:
@@ -37,5 +35,5 @@ def _symbol(renewed: dict[int, dims.Symbol | None], name: str, serial: int, sign
 
 
 def _call(function: Callable[..., int], arguments: tuple[Any, ...], signed: bool) -> dims._Call:
-    ordered = sorted(arguments, key=hash) if function is dims._broadcast else arguments
+    ordered = sorted(arguments, key=id) if function is dims._broadcast else arguments
     return dims._Call(function, tuple(ordered), signed)

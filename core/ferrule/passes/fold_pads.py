@@ -24,7 +24,10 @@ def _fold_pad(layer: Layer, new: Rewriter) -> Tensor | None:
         row = convolution.nhwc(range(4))[1]
         if (*x.shape[:row], *x.shape[row + 1 :]) != reshape.inputs[0].shape or x.shape[row] != 1:
             return None
-        source, pads = new.reshape(source, (*source.shape[:row], 1, *source.shape[row:])), (*pads[:row], (0, 0), *pads[row:])
+        source, pads = (
+            new.reshape(source, (*source.shape[:row], 1, *source.shape[row:])),
+            (*pads[:row], (0, 0), *pads[row:]),
+        )
     batch, rows, columns, channels = convolution.nhwc(pads)
     if batch != (0, 0) or channels != (0, 0):
         return None

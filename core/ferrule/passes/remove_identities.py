@@ -35,7 +35,7 @@ def _remove_identity(layer: Layer, new: Rewriter) -> Tensor | None:
 def _transposed(x: Tensor, order: Sequence[int], new: Rewriter) -> Tensor:
     """The elements in the order that the transpose gives them, in any shape."""
     reshape = new.private_producer(x, layers.Reshape)
-    first = reshape and new.private_producer(reshape.inputs[0], layers.Transpose)
+    first = new.private_producer(reshape.inputs[0], layers.Transpose) if reshape else None
     if reshape and first and (merged := regroup(first.descriptor.order, reshape.inputs[0].shape, x.shape, order)):
         x, order = new.reshape(first.inputs[0], merged.shape), merged.order
     moved = [axis for axis in order if x.shape[axis] != 1]

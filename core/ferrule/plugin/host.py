@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,14 @@ _DLPACK_CPU = 1
 class HostHandle(TensorHandle):
     """A tensor in a numpy `array`. That of an external handle is another one in each run, and has no alignment."""
 
-    array: Array
-
     def __init__(self, shape: Sequence[int], dtype: np.dtype[Any], array: Array | None = None) -> None:
         super().__init__(shape, dtype)
         if array is not None:
             self.array = array
+
+    @cached_property
+    def array(self) -> Array:
+        return np.ndarray(self.shape, self.dtype, self.block, self.offset)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.array, dtype, copy=copy)
@@ -52,7 +55,9 @@ class HostMemory(TensorHandleFactory[HostHandle]):
         return raw[-raw.ctypes.data % self.alignment :][:nbytes]
 
     def view(self, block: Array, offset: int, shape: Sequence[int], dtype: np.dtype[Any]) -> HostHandle:
-        return HostHandle(shape, dtype, np.ndarray(shape, dtype, block, offset))
+        handle = HostHandle(shape, dtype)
+        handle.block, handle.offset = block, offset
+        return handle
 
     def write(self, handle: HostHandle, array: Array) -> None:
         handle.array[...] = array

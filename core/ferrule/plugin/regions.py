@@ -9,8 +9,8 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import singledispatch
-from typing import NamedTuple, TypeAlias
+from functools import lru_cache, singledispatch
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from ferrule.graph import dims, layers
 Ints: TypeAlias = tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Region:
     """A copy from input number `source` to the output. Axes are as few as can be, in the output's order."""
 
@@ -47,13 +47,15 @@ def coalesce(shape: Ints, *strides: Ints) -> tuple[Ints, list[Ints]]:
     for size, steps in zip(shape, zip(*strides, strict=True), strict=True):
         if size == 1:
             continue
-        if axes and axes[-1][1] == tuple(step * size for step in steps):
+        if axes and axes[-1][1] == tuple([step * size for step in steps]):
             size *= axes.pop()[0]
         axes.append((size, steps))
     axes = axes or [(1, (1,) * len(strides))]
-    return tuple(size for size, _ in axes), list(zip(*(steps for _, steps in axes), strict=True))
+    sizes, steps_by_axis = zip(*axes, strict=True)
+    return sizes, list(zip(*steps_by_axis, strict=True))
 
 
+@lru_cache(maxsize=1024)
 def broadcast_strides(output: Ints, *inputs: Ints) -> tuple[Ints, list[Ints]]:
     """The output's coalesced shape, and each input's strides over it. The innermost strides are 0 or 1."""
     return coalesce(output, *(_View.dense(shape).broadcast(output).strides for shape in inputs))
@@ -69,9 +71,10 @@ class _View(NamedTuple):
     shape: Ints
     strides: Ints
 
-    @classmethod
-    def dense(cls, shape: Ints) -> _View:
-        return cls(0, shape, tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def dense(shape: Ints) -> _View:
+        return _View(0, shape, tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))]))
 
     def take(self, axis: int, start: int, count: int, step: int = 1) -> _View:
         shape, strides = list(self.shape), list(self.strides)
@@ -177,20 +180,29 @@ def _pad(layer: layers.Pad, inputs: list[_View], output: _View) -> _Copies:
     pads = [dims.fixed(pair) for pair in layer.pads]
     if layer.mode == "constant":
         for axis, ((before, after), size) in enumerate(zip(pads, inputs[0].shape, strict=True)):
-            for slab in (output.take(axis, 0, before), output.take(axis, before + size, after)):
-                yield 1, _View.dense(()).broadcast(slab.shape), slab
+            for start, count in ((0, before), (before + size, after)):
+                if count:
+                    slab = output.take(axis, start, count)
+                    yield 1, _View.dense(()).broadcast(slab.shape), slab
             output = output.take(axis, before, size)
         yield 0, inputs[0], output
         return
-    indices = [np.pad(np.arange(n), pair, layer.mode).tolist() for n, pair in zip(inputs[0].shape, pads, strict=True)]
-    for runs in itertools.product(*map(_even_runs, indices)):
+    axes = [_padded_runs(size, pair, layer.mode) for size, pair in zip(inputs[0].shape, pads, strict=True)]
+    for runs in itertools.product(*axes):
         source, target = inputs[0], output
         for axis, (position, count, start, step) in enumerate(runs):
             source, target = source.take(axis, start, count, step), target.take(axis, position, count)
         yield 0, source, target
 
 
-def _even_runs(indices: list[int]) -> Iterator[tuple[int, int, int, int]]:
+def _padded_runs(size: int, pads: Ints, mode: Any) -> list[tuple[int, int, int, int]]:
+    before, after = pads
+    indices = np.pad(np.arange(size), (before, after), mode) if before or after else np.arange(0)
+    leading, trailing = indices[:before].tolist(), indices[before + size :].tolist()
+    return [*_even_runs(leading, 0), (before, size, 0, 1), *_even_runs(trailing, before + size)]
+
+
+def _even_runs(indices: list[int], offset: int) -> Iterator[tuple[int, int, int, int]]:
     """Cut `indices` into evenly spaced runs: (position, count, first index, step)."""
     position = 0
     while position < len(indices):
@@ -198,5 +210,5 @@ def _even_runs(indices: list[int]) -> Iterator[tuple[int, int, int, int]]:
         step = indices[end - 1] - indices[position]
         while end < len(indices) and indices[end] - indices[end - 1] == step:
             end += 1
-        yield position, end - position, indices[position], step
+        yield offset + position, end - position, indices[position], step
         position = end

@@ -1,92 +1,55 @@
 """Binds a schedule to one set of sizes, and runs it."""
 
-import math
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
 from ferrule.errors import BackendError
 from ferrule.graph import Array, Sizes, Tensor
-from ferrule.plugin import SHARED_HOST_MEMORY, FunctionStep, HostHandle, Step, TensorHandle
+from ferrule.plugin import SHARED_HOST_MEMORY, FunctionStep, Step, TensorHandle
 from ferrule.runtime.backend import blaming
-from ferrule.runtime.edges import Edge, Member
-from ferrule.runtime.schedule import Buffer, Crossing, Observation, Operation, Schedule, Segment, Slot
+from ferrule.runtime.edges import Edge
+from ferrule.runtime.layout import Families, Layout
+from ferrule.runtime.schedule import Crossing, Observation, Operation, Schedule, Segment
 from ferrule.runtime.workspace import Workspace
 
 STAY = object()
 """In place of an output's array: leave the result in the memory where it is computed."""
 
 
-class _Handles:
-    """Makes one handle for each slot of a schedule."""
-
-    def __init__(self, schedule: Schedule, sizes: Sizes, workspace: Workspace) -> None:
-        self._sizes = sizes
-        self._homes: dict[Buffer, tuple[Any, int]] = {}
-        self._made: dict[Slot, Any] = dict(schedule.constants)
-        self.families: dict[Buffer, list[Member]] = defaultdict(list)
-        for memory, (buffers, plan) in schedule.arenas.items():
-            nbytes = [math.prod(sizes.shape(buffer.info.shape)) * buffer.info.dtype.itemsize for buffer in buffers]
-            offsets, total = plan.place(nbytes)
-            block = workspace.arena(memory, total)
-            self._homes.update((buffer, (block, offset)) for buffer, offset in zip(buffers, offsets, strict=True))
-            if workspace.recorder:
-                workspace.recorder.planned(memory.kind, total, plan.peak(nbytes))
-
-    def of(self, slot: Slot) -> Any:
-        if slot not in self._made:
-            self._made[slot] = self._make(slot.outermost() if slot.buffer.inside else slot)
-        return self._made[slot]
-
-    def _make(self, slot: Slot) -> TensorHandle:
-        buffer, shape = slot.buffer, self._sizes.shape(slot.info.shape)
-        within = self._sizes.of(slot.offset) if all(shape) else 0
-        handle: TensorHandle
-        if buffer.callers:
-            handle = HostHandle(shape, slot.info.dtype)
-            handle.memory = SHARED_HOST_MEMORY
-        else:
-            block, offset = buffer.home or self._homes[buffer]
-            handle = buffer.memory.handle(block, offset + within, shape, slot.info.dtype)
-        if buffer.callers or buffer.movable:
-            handle.external = True
-            self.families[buffer].append(Member(handle, within))
-        return handle
-
-
 class Binding:
     """A stage's steps for one set of sizes."""
 
-    def __init__(self, schedule: Schedule, sizes: Sizes, workspace: Workspace) -> None:
-        self._handles, self._sizes, self._recorder = _Handles(schedule, sizes, workspace), sizes, workspace.recorder
+    def __init__(self, schedule: Schedule, layout: Layout, sizes: Sizes, workspace: Workspace) -> None:
+        self._handles, families = layout.handles(sizes, workspace)
+        self._sizes, self._recorder = sizes, workspace.recorder
         self._edges: dict[Crossing, Edge] = {}
-        self._steps = [step for part in schedule.parts for step in self._bind(part)]
+        self._steps = [step for part in schedule.parts for step in self._bind(part, families)]
+        self._handles.clear()
+        sizes.memo.clear()
         self._movable = [edge for crossing, edge in self._edges.items() if crossing.other.buffer.movable]
         self._steps[:0] = [edge.opening() for edge in self._movable if not edge.inwards]
         self._exclusive = {t: self._edges[c] for t, c in schedule.exclusive.items() if c in self._edges}
         self._outputs = [(t, sizes.shape(slot.info.shape), t.dtype) for t, slot in schedule.outputs.items()]
         ends = schedule.inputs | schedule.outputs
-        self._families: list[tuple[Tensor, Any]] = [(t, self._handles.families[s.buffer]) for t, s in ends.items()]
+        self._families: list[tuple[Tensor, Any]] = [(t, families[s.buffer]) for t, s in ends.items()]
         self._attached: list[Any] = [handle for _, family in self._families for handle, _ in family]
 
-    def _bind(self, part: Segment | Crossing | Observation) -> list[Step]:
+    def _bind(self, part: Segment | Crossing | Observation, families: Families) -> list[Step]:
         if isinstance(part, Crossing):
-            return self._bind_crossing(part)
+            return self._bind_crossing(part, families)
         if isinstance(part, Observation):
-            seen = [self._handles.of(slot) for slot in part.slots]
+            seen = [self._handles[slot] for slot in part.slots]
             return [_Report(lambda: part.report(*(handle.array.copy() for handle in seen)))]
         steps = [step for operation in part.operations for step in self._bind_operation(operation)]
         return part.backend.link(steps) if steps and not self._recorder else steps
 
     def _bind_operation(self, operation: Operation) -> list[Step]:
+        handles = self._handles
+        inputs, outputs = [handles[slot] for slot in operation.inputs], [handles[slot] for slot in operation.outputs]
+        if not (outputs[0].size or any(handle.size for handle in outputs)):
+            return []
         try:
-            inputs, outputs = (
-                list(map(self._handles.of, operation.inputs)),
-                list(map(self._handles.of, operation.outputs)),
-            )
-            if not any(handle.size for handle in outputs):
-                return []
             step = operation.workload.bind(inputs, outputs, self._sizes)
             step.label = operation.label
         except Exception:
@@ -96,14 +59,13 @@ class Binding:
             return [self._recorder.timed(step, operation.info, [*inputs, *outputs], self._sizes.of(operation.work))]
         return [step]
 
-    def _bind_crossing(self, crossing: Crossing) -> list[Step]:
+    def _bind_crossing(self, crossing: Crossing, families: Families) -> list[Step]:
         buffer, way = crossing.other.buffer, "to" if crossing.inwards else "from"
         label = f"the transfer of {crossing.tensor.name!r} {way} {buffer.memory.kind} memory"
-        with blaming(f"Binding {label} failed"):
-            host, other = self._handles.of(crossing.host), self._handles.of(crossing.other)
+        host, other = self._handles[crossing.host], self._handles[crossing.other]
         if not host.size:
             return []
-        edge = Edge(host, other, crossing.inwards, self._handles.families[buffer] if buffer.movable else None)
+        edge = Edge(host, other, crossing.inwards, families[buffer] if buffer.movable else None)
         edge.label, self._edges[crossing] = label, edge
         return [self._recorder.timed(edge, None, [host], 0) if self._recorder else edge]
 
@@ -129,7 +91,9 @@ class Binding:
         """Point the external handles at this run's arrays."""
         for tensor, shape, dtype in self._outputs:
             target = tensors.get(tensor)
-            if target is None or not self._can_fill(tensor, target, shape):
+            if target is None:
+                tensors[tensor] = _new_array(tensor, shape)
+            elif not self._can_fill(tensor, target, shape):
                 resident = self._exclusive.get(tensor) if target is STAY else None
                 tensors[tensor] = resident.memory.empty(shape, dtype) if resident else _new_array(tensor, shape)
         for tensor, family in self._families:
@@ -138,8 +102,9 @@ class Binding:
                 if self._use_directly(tensor, array):
                     continue
                 array = np.asarray(array)
+            shape = array.shape
             for handle, offset in family:
-                if handle.shape == array.shape:
+                if handle.shape == shape:
                     handle.array = array
                 else:
                     SHARED_HOST_MEMORY.move(handle, array, offset)

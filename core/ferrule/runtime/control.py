@@ -27,14 +27,34 @@ def control_action(layer: Layer, prepare: Callable[[Graph], Subprogram]) -> Acti
     raise NotImplementedError(layer.kind)
 
 
-def _define(run: Run, sizes: dims.Shape, values: Sequence[int]) -> None:
-    for size, value in zip(sizes, values, strict=True):
-        if symbol := dims.as_symbol(size):
-            run.symbols[symbol] = value
+def _symbols(sizes: dims.Shape) -> list[tuple[int, Symbol]]:
+    """The sizes that are plain symbols, with their positions."""
+    return [(position, symbol) for position, size in enumerate(sizes) if (symbol := dims.as_symbol(size))]
 
 
 def _read_sizes(source: Tensor, sizes: dims.Shape) -> Action:
-    return lambda run: _define(run, sizes, run.arrays[source].ravel().tolist())
+    symbols = _symbols(sizes)
+
+    def read(run: Run) -> None:
+        values = run.arrays[source].ravel().tolist()
+        for position, symbol in symbols:
+            run.symbols[symbol] = values[position]
+
+    return read
+
+
+class _Results:
+    """A control layer's outputs, whose shapes give their symbols values."""
+
+    def __init__(self, tensors: Sequence[Tensor]) -> None:
+        self._tensors = [(tensor, _symbols(tensor.shape)) for tensor in tensors]
+
+    def give(self, run: Run, arrays: Sequence[Array]) -> None:
+        """There may be arrays for only the first few."""
+        for (tensor, symbols), array in zip(self._tensors, arrays, strict=False):
+            run.arrays[tensor] = array
+            for axis, symbol in symbols:
+                run.symbols[symbol] = array.shape[axis]
 
 
 def _write_sizes(target: Tensor, sizes: dims.Shape, shape: tuple[int, ...]) -> Action:
@@ -47,18 +67,18 @@ def _write_sizes(target: Tensor, sizes: dims.Shape, shape: tuple[int, ...]) -> A
 
 class _Branch:
     def __init__(self, layer: Layer, descriptor: layers.If, prepare: Callable[[Graph], Subprogram]) -> None:
-        self._inputs, self._outputs = layer.inputs, layer.outputs
+        self._inputs, self._results = layer.inputs, _Results(layer.outputs)
         self._then, self._else = prepare(descriptor.then_graph), prepare(descriptor.else_graph)
 
     def run(self, run: Run) -> None:
-        condition, *inputs = (run.arrays[tensor] for tensor in self._inputs)
-        results = (self._then if condition.item() else self._else)(inputs, run.symbols, run.workspace)
-        _give(run, self._outputs, results)
+        condition, *inputs = map(run.arrays.__getitem__, self._inputs)
+        self._results.give(run, (self._then if condition.item() else self._else)(inputs, run.symbols, run.workspace))
 
 
 class _Loop:
     def __init__(self, layer: Layer, descriptor: layers.Loop, prepare: Callable[[Graph], Subprogram]) -> None:
         self._label, self._inputs, self._outputs = str(layer), layer.inputs, layer.outputs
+        self._results = _Results(layer.outputs)
         self._carried, self._sliced = descriptor.carried, descriptor.sliced
         self._own, self._body = descriptor.defines, prepare(descriptor.body)
 
@@ -70,14 +90,13 @@ class _Loop:
         while len(turns) < limit.item() and condition.item():
             if any(len(array) <= len(turns) for array in sliced):
                 raise InputError(f"These inputs do not fit {self._label}: one has only {len(turns)} rows")
-            for tensor, array in zip(self._outputs, carried, strict=False):
-                _define(run, tensor.shape, array.shape)
+            self._results.give(run, carried)
             taken = [np.array(len(turns), np.int64), *carried, *(array[len(turns), ...] for array in sliced), *others]
             condition, *results = self._body(taken, run.symbols, run.workspace)
             carried = results[: self._carried]
             turns.append(results[self._carried :])
         stacks = enumerate(self._outputs[self._carried :])
-        _give(run, self._outputs, carried + [self._stack(run, t, [rows[i] for rows in turns]) for i, t in stacks])
+        self._results.give(run, carried + [self._stack(run, t, [rows[i] for rows in turns]) for i, t in stacks])
 
     def _stack(self, run: Run, tensor: Tensor, rows: Sequence[Array]) -> Array:
         if not rows:
@@ -85,9 +104,3 @@ class _Loop:
         if len({row.shape for row in rows}) > 1:
             raise InputError(f"These inputs do not fit {self._label}: its turns give rows of different shapes")
         return np.stack(rows)
-
-
-def _give(run: Run, tensors: Sequence[Tensor], arrays: Sequence[Array]) -> None:
-    for tensor, array in zip(tensors, arrays, strict=True):
-        run.arrays[tensor] = array
-        _define(run, tensor.shape, array.shape)

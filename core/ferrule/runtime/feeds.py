@@ -1,6 +1,6 @@
 """Checks the arrays that a caller passes against a model's inputs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,22 @@ import numpy as np
 from ferrule.errors import InputError, suggestion
 from ferrule.graph import Array, TensorInfo, dims
 from ferrule.graph.dims import Symbol
+
+
+def ready_arrays(
+    feeds: Any, dtypes: Sequence[tuple[str, np.dtype[Any]]]
+) -> tuple[list[Array], tuple[tuple[int, ...], ...]] | None:
+    """The feeds in the model's order and their shapes, if they are the usual dict of arrays that need nothing done."""
+    if type(feeds) is not dict or len(feeds) != len(dtypes):
+        return None
+    arrays, shapes = [], []
+    for name, dtype in dtypes:
+        array = feeds.get(name)
+        if type(array) is not np.ndarray or array.dtype != dtype or not array.flags.carray:
+            return None
+        arrays.append(array)
+        shapes.append(array.shape)
+    return arrays, tuple(shapes)
 
 
 def ordered_arrays(
@@ -23,13 +39,7 @@ def ordered_arrays(
         if renamed.keys() != inputs.keys():
             raise InputError(_wrong_names(renamed, inputs))
         feeds = renamed
-    arrays = []
-    for name, info in inputs.items():
-        array = feeds[name]
-        if type(array) is not np.ndarray or array.dtype != info.dtype or not array.flags.carray:
-            array = _converted(name, array, info)
-        arrays.append(array)
-    return arrays
+    return [_converted(name, feeds[name], info) for name, info in inputs.items()]
 
 
 def _wrong_names(feeds: Mapping[str, Any], inputs: Mapping[str, TensorInfo]) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import operator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
@@ -15,6 +16,8 @@ from ferrule.graph.dims import Symbol
 from ferrule.graph.layers.control import layer_symbols
 from ferrule.runtime.binding import Binding
 from ferrule.runtime.control import control_action
+from ferrule.runtime.layout import Layout
+from ferrule.runtime.remembered import RememberedStage, is_bookkeeping
 from ferrule.runtime.run import Action, Run
 from ferrule.runtime.scheduler import Preparation, prepare
 from ferrule.runtime.stages import Stage, split_into_stages
@@ -39,15 +42,21 @@ class Program:
         self, inputs: Sequence[Any], symbols: dict[Symbol, int], workspace: Workspace, targets: Targets = ()
     ) -> list[Any]:
         """`targets` pairs outputs, by position, with where the caller would like them. They may end up elsewhere."""
-        arrays = dict(zip(self._inputs, inputs, strict=True))
+        arrays = self._constants.copy()
+        for position, tensor in enumerate(self._inputs):
+            arrays[tensor] = inputs[position]
         for position, target in targets:
             if not self._outputs[position][1]:
                 arrays[self._outputs[position][0]] = target
-        arrays.update(self._constants)
         run = Run(workspace, symbols, arrays)
         for action in self._actions:
             action(run)
         return [np.array(arrays[tensor]) if shared else arrays[tensor] for tensor, shared in self._outputs]
+
+
+def _getter(symbols: Sequence[Symbol]) -> Callable[[Mapping[Symbol, int]], Hashable]:
+    """Picks their values: as a tuple, unless there is just one."""
+    return operator.itemgetter(*symbols) if symbols else lambda values: ()
 
 
 class _Checks:
@@ -55,14 +64,15 @@ class _Checks:
 
     def __init__(self, labels: Mapping[Condition, str]) -> None:
         self._symbols = tuple(dims.symbols_in(condition.operands for condition in labels))
+        self._values = _getter(self._symbols)
         self._check = lru_cache(maxsize=256)(partial(_check, labels, self._symbols))
 
     def run(self, run: Run) -> None:
-        self._check(*map(run.symbols.__getitem__, self._symbols))
+        self._check(self._values(run.symbols))
 
 
-def _check(labels: Mapping[Condition, str], symbols: Sequence[Symbol], *values: int) -> None:
-    sizes = Sizes(dict(zip(symbols, values, strict=True)))
+def _check(labels: Mapping[Condition, str], symbols: Sequence[Symbol], values: Any) -> None:
+    sizes = Sizes(dict(zip(symbols, values if len(symbols) != 1 else [values], strict=True)))
     for condition, label in labels.items():
         try:
             failure = condition.failure(sizes)
@@ -89,14 +99,18 @@ def _actions(graph: Graph, preparation: Preparation) -> Iterator[Action]:
             unknown -= layer_symbols(layer)[1]
             yield from _take_checks(waiting, unknown)
         if stage.layers:
-            yield _PreparedStage(stage, preparation).run
+            prepared = _PreparedStage(stage, preparation).run
+            watched = preparation.observer or not set(stage.outputs).isdisjoint(graph.outputs.values())
+            yield RememberedStage(stage, prepared).run if is_bookkeeping(stage) and not watched else prepared
 
 
 def _on_host(tensors: Sequence[Tensor]) -> Iterator[Action]:
     """Control layers read arrays, even where the caller passed or asked for a handle."""
 
     def download(run: Run) -> None:
-        run.arrays.update((tensor, np.asarray(run.arrays[tensor])) for tensor in tensors)
+        for tensor in tensors:
+            if type(run.arrays[tensor]) is not np.ndarray:
+                run.arrays[tensor] = np.asarray(run.arrays[tensor])
 
     if tensors:
         yield download
@@ -104,13 +118,14 @@ def _on_host(tensors: Sequence[Tensor]) -> Iterator[Action]:
 
 class _PreparedStage:
     def __init__(self, stage: Stage, preparation: Preparation) -> None:
-        self._symbols = tuple({symbol for layer in stage.layers for symbol in layer_symbols(layer)[0]})
+        self._key = _getter(tuple({symbol for layer in stage.layers for symbol in layer_symbols(layer)[0]}))
         self._schedule = prepare(stage.layers, stage.outputs, preparation)
+        self._layout = Layout(self._schedule)
 
     def run(self, run: Run) -> None:
-        key = tuple(map(run.symbols.__getitem__, self._symbols))
+        key = self._key(run.symbols)
         binding = run.workspace.find(self, key)
         if binding is None:
-            binding = Binding(self._schedule, Sizes(run.symbols), run.workspace)
+            binding = Binding(self._schedule, self._layout, Sizes(run.symbols), run.workspace)
             run.workspace.keep(self, key, binding)
         binding.run(run.arrays)

@@ -12,11 +12,12 @@ import numpy as np
 from ferrule.errors import InputError, suggestion
 from ferrule.formats import Source
 from ferrule.graph import Graph, Tensor, TensorInfo
+from ferrule.graph.dims import Symbol
 from ferrule.passes import simplify
 from ferrule.plugin import SessionOptions
 from ferrule.runtime.compiler import compile_graph
 from ferrule.runtime.exchange import Destinations, ordered_tensors
-from ferrule.runtime.feeds import ordered_arrays, symbol_values
+from ferrule.runtime.feeds import ordered_arrays, ready_arrays, symbol_values
 from ferrule.runtime.futures import AwaitableFuture, submit
 from ferrule.runtime.origin import read_model
 from ferrule.runtime.profile import Profile, Recorder
@@ -53,6 +54,7 @@ class Session:
         self._aliases, self._results = declared.aliases, list(declared.outputs)
         self._program, self.placement, self.workloads, self._rewrites = compile_graph(graph, opened, debug)
         self._memories = {backend.name: backend.memory for backend in opened}
+        self._dtypes = [(name, info.dtype) for name, info in self.inputs.items()]
         self._symbol_values = lru_cache(maxsize=256)(partial(symbol_values, self.inputs))
         self._idle: list[Workspace] = []
         self._arguments = {
@@ -131,22 +133,34 @@ class Session:
         outputs: Mapping[str, Any] | None,
         keep: Collection[str],
     ) -> dict[str, Any]:
-        if isinstance(inputs, dict | Mapping) and {*map(type, inputs.values())} != {np.ndarray}:
+        tensors, shapes = ready_arrays(inputs, self._dtypes) or self._converted(inputs)
+        symbols = self._symbol_values(shapes).copy()
+        if outputs is None and not keep and not state:
+            return dict(zip(self._results, self._program.run(tensors, symbols, workspace)))  # noqa: B905 (strict is slow)
+        supplied = outputs is not None or keep
+        destinations = Destinations(self.outputs, outputs or {}, keep, self._memories.values()) if supplied else None
+        compute = partial(self._compute, tensors, symbols, workspace, destinations)
+        return state.run(compute) if state else compute({})
+
+    def _compute(
+        self,
+        tensors: list[Any],
+        symbols: dict[Symbol, int],
+        workspace: Workspace,
+        destinations: Destinations | None,
+        variables: Mapping[str, Any],
+    ) -> dict[str, Any]:
+        targets = destinations.targets(tensors) if destinations else ()
+        arrays = self._program.run([*tensors, *variables.values()], symbols, workspace, targets)
+        results = dict(zip(self._results, arrays, strict=True))
+        return destinations.deliver(results) if destinations else results
+
+    def _converted(self, inputs: Mapping[str, Any]) -> tuple[list[Any], tuple[tuple[int, ...], ...]]:
+        if isinstance(inputs, Mapping) and {*map(type, inputs.values())} != {np.ndarray}:
             tensors = ordered_tensors(inputs, self.inputs, self._aliases, self._memories.values())
         else:
             tensors = ordered_arrays(inputs, self.inputs, self._aliases)
-        symbols = self._symbol_values(tuple([tensor.shape for tensor in tensors])).copy()
-        if outputs is None and not keep and not state:
-            return dict(zip(self._results, self._program.run(tensors, symbols, workspace), strict=True))
-        destinations = Destinations(self.outputs, outputs or {}, keep, self._memories.values())
-
-        def compute(variables: Mapping[str, Any]) -> dict[str, Any]:
-            results = self._program.run(
-                [*tensors, *variables.values()], symbols, workspace, destinations.targets(tensors)
-            )
-            return destinations.deliver(dict(zip(self._results, results, strict=True)))
-
-        return state.run(compute) if state else compute({})
+        return tensors, tuple([tensor.shape for tensor in tensors])
 
 
 def _visible(tensors: Mapping[str, Tensor], graph: Graph) -> dict[str, TensorInfo]:

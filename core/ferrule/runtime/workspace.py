@@ -17,6 +17,7 @@ class Workspace:
 
     def __init__(self, recorder: Recorder | None = None) -> None:
         self.recorder = recorder
+        self.placements: dict[object, list[Any]] = defaultdict(list)  # The latest of each memory plan.
         self._arenas: dict[Memory, tuple[Any, int]] = {}
         self._bindings: dict[object, OrderedDict[Hashable, Any]] = defaultdict(OrderedDict)
 

@@ -176,12 +176,8 @@ long ferrule_run(const struct call *calls, long first, long count, int threads, 
     long deadline = now() + SLICE_NANOSECONDS;
     for (long index = first; index < count; index++) {
         const struct call *call = &calls[index];
-        if (call->requested && !*call->requested)
-            continue;
         if (index > first && now() > deadline)
             return index;
-        if (call->requested)
-            *call->requested = 0;
         if (call->fault)
             call->fault->kind = NO_FAULT;
         run_call((struct job){call, scratch, scratch_bytes, threads});

@@ -65,4 +65,4 @@ def ferrule_create_workload(layer: Layer, context: Machine) -> Workload[HostHand
 
 @hookimpl
 def ferrule_link_steps(steps: Sequence[Calls], context: Machine) -> Step:
-    return Calls(context, [call for step in steps for call in step.calls])
+    return Calls.linked(context, steps)

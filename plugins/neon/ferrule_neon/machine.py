@@ -65,6 +65,7 @@ class Machine:
     l1_bytes: int = field(default_factory=lambda: cache_bytes(1))
     l2_bytes: int = field(default_factory=lambda: cache_bytes(2))
     scratch: Scratch = field(default_factory=Scratch)
+    signatures: dict[Hashable, object] = field(default_factory=dict)  # One for each set of layers that are alike.
     _plans: dict[Hashable, Any] = field(default_factory=dict)
 
     @cached_property

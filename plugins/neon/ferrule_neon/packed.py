@@ -12,6 +12,7 @@ class Packed(Descriptor):
     """Stands for layers whose inputs no longer have their usual form."""
 
     arity: ClassVar[tuple[int, int | None]] = (1, None)
+    plans_alike: ClassVar[bool] = False  # Whether equal ones on equal shapes make the same calls.
     result: TensorInfo
 
     def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:

@@ -7,7 +7,8 @@ from functools import singledispatch
 from ferrule.graph import Descriptor, Layer, Sizes, TensorInfo
 from ferrule.plugin import HostHandle, Step, Workload
 from ferrule_neon.machine import Machine
-from ferrule_neon.steps import Call, Calls
+from ferrule_neon.packed import Packed
+from ferrule_neon.steps import Call, Calls, Routine
 
 
 @dataclass(slots=True)
@@ -39,10 +40,22 @@ planner: Callable[[Callable[..., list[Call]]], Callable[..., list[Call]]] = plan
 
 
 class KernelWorkload(Workload[HostHandle]):
+    """Networks repeat their layers, so those that are alike share a routine within one binding."""
+
     def __init__(self, layer: Layer, machine: Machine) -> None:
         self._descriptor, self._machine = layer.descriptor, machine
         self._inputs, self._output = [tensor.info for tensor in layer.inputs], layer.output.info
+        alike = not isinstance(layer.descriptor, Packed) or layer.descriptor.plans_alike
+        types = [(info.dtype, info.quantisation) for info in (self._output, *self._inputs)]
+        self._signature = machine.signatures.setdefault((layer.descriptor, *types), object()) if alike else None
 
     def bind(self, inputs: Sequence[HostHandle], outputs: Sequence[HostHandle], sizes: Sizes) -> Step:
-        bound = Bound(self._machine, inputs, outputs[0], self._inputs, self._output, sizes)
-        return Calls(self._machine, plan(self._descriptor.resolve(sizes), bound))
+        handles = [outputs[0], *inputs]
+        key = self._signature, *[handle.shape for handle in handles]
+        routine = sizes.memo.get(key)
+        if routine is None:
+            bound = Bound(self._machine, inputs, outputs[0], self._inputs, self._output, sizes)
+            routine = Routine(plan(self._descriptor.resolve(sizes), bound), handles, self._machine.threads)
+            if self._signature and len(set(handles)) == len(handles):
+                sizes.memo[key] = routine
+        return Calls(self._machine, [(routine, handles)])

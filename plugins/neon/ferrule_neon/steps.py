@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,7 @@ _FAULTS = {
     lib.DIVISION_BY_ZERO: "integer division by zero",
     lib.WRONG_COUNT: "{value} elements are not zero, instead of {limit}",
 }
+_from_buffer, _run = ffi.from_buffer, lib.ferrule_run
 
 
 @dataclass(slots=True)
@@ -32,72 +34,96 @@ class Call:
     units: int
     work: int
     scratch_bytes: int = 0
-    requested: Any = ffi.NULL
     tables: Sequence[Any] = ()  # What `parameters` point to, kept alive.
     fault: Any = None  # The `struct fault *` in `parameters`, if they have one.
-    label: str = ""  # Its layer's, which outlives linking.
+
+
+class Routine:
+    """A layer's calls, for any tensors of the shapes that they were planned on."""
+
+    __slots__ = ("calls", "rows", "scratch_bytes")
+
+    def __init__(self, calls: Sequence[Call], handles: Sequence[HostHandle], threads: int) -> None:
+        self.calls = calls
+        self.scratch_bytes = max([call.scratch_bytes for call in calls], default=0)
+        self.rows = [  # The fields of `struct call`, with positions among the handles, or -1, in place of the tensors.
+            (
+                call.kernel,
+                call.parameters,
+                [handles.index(handle) if handle else -1 for handle in call.tensors],
+                call.units,
+                divide_up(call.units, max(1, min(call.work // _LEAST_TASK, threads * _TASKS_PER_THREAD))),
+                call.fault or ffi.NULL,
+            )
+            for call in calls
+        ]
 
 
 class Calls(Step):
-    """Calls in order. Linking steps joins their lists."""
+    """Routines in order, each with its tensors. Linking steps joins their lists."""
 
-    def __init__(self, machine: Machine, calls: Sequence[Call]) -> None:
-        self.calls = calls
-        self._machine = machine
-        self._label = ""
+    def __init__(
+        self, machine: Machine, routines: Sequence[tuple[Routine, Sequence[HostHandle]]], labels: Sequence[str] = ()
+    ) -> None:
+        self.routines, self._machine, self._labels = routines, machine, labels
 
-    @property
-    def label(self) -> str:
-        """After a fault, that of the layer that had it, which the core puts in the error's message."""
-        return next((call.label for call in self.calls if call.fault and call.fault.kind), self._label)
-
-    @label.setter
-    def label(self, label: str) -> None:
-        self._label = label
-        for call in self.calls:
-            call.label = call.label or label
+    @classmethod
+    def linked(cls, machine: Machine, steps: Sequence[Calls]) -> Calls:
+        return cls(machine, [step.routines[0] for step in steps], [step.label for step in steps])
 
     def measure(self) -> None:
-        self.kernel = "+".join(
-            dict.fromkeys(self._machine.kernel_names[c.kernel] for c in self.calls if not c.requested)
-        )
+        kernels = [call.kernel for routine, _ in self.routines for call in routine.calls]
+        self.kernel = "+".join(dict.fromkeys(map(self._machine.kernel_names.__getitem__, kernels)))
         self.scratch_bytes = self._program.scratch_bytes * self._machine.threads
         self.execute()
 
     @cached_property
     def _program(self) -> _Program:
-        return _Program(self.calls, self._machine.threads)
+        return _Program(self.routines)
 
     def execute(self) -> None:
         program, threads = self._program, self._machine.threads
-        for handle, places in program.external.items():
-            address = ffi.from_buffer(handle.array)
+        for handle, places in program.external:
+            address = _from_buffer(handle.array)
             for tensors, index in places:
                 tensors[index] = address
-        scratch = self._machine.scratch.at_least(program.scratch_bytes * threads)
-        done, count = 0, len(self.calls)
+        scratch = self._machine.scratch.at_least(program.scratch_bytes * threads) if program.scratch_bytes else ffi.NULL
+        done, count = 0, program.count
         while done < count:  # C returns now and then, so that Python sees signals.
-            done = lib.ferrule_run(program.array, done, count, threads, scratch, program.scratch_bytes)
+            done = _run(program.array, done, count, threads, scratch, program.scratch_bytes)
         if done > count:
-            fault = self.calls[done - count - 1].fault
-            raise BackendError(_FAULTS[fault.kind].format(value=fault.value, limit=fault.limit))
+            raise self._failure(done - count - 1)
+
+    def _failure(self, index: int) -> BackendError:
+        """Takes the label of the failed call's layer, which the core puts in the message."""
+        fault = self._program.array[index].fault
+        if self._labels:
+            pairs = zip(self.routines, self._labels, strict=True)
+            self.label = [label for (routine, _), label in pairs for _ in routine.calls][index]
+        return BackendError(_FAULTS[fault.kind].format(value=fault.value, limit=fault.limit))
 
 
 class _Program:
     """The calls as C reads them, and the places in them where the caller's arrays go."""
 
-    def __init__(self, calls: Sequence[Call], threads: int) -> None:
-        self.array = ffi.new("struct call[]", len(calls))
-        self.scratch_bytes = round_up(max((call.scratch_bytes for call in calls), default=0), 128)
-        self.external: dict[HostHandle, list[tuple[Any, int]]] = {}
-        for call, entry in zip(calls, self.array, strict=True):
-            tasks = max(1, min(call.work // _LEAST_TASK, threads * _TASKS_PER_THREAD))
-            entry.run, entry.parameters, entry.requested = call.kernel, call.parameters, call.requested
-            entry.units, entry.grain = call.units, divide_up(call.units, tasks)
-            if call.fault:
-                entry.fault = call.fault
-            for index, handle in enumerate(call.tensors):
-                if handle and handle.external:
-                    self.external.setdefault(handle, []).append((entry.tensors, index))
-                elif handle:
-                    entry.tensors[index] = ffi.from_buffer(handle.array)
+    def __init__(self, routines: Sequence[tuple[Routine, Sequence[HostHandle]]]) -> None:
+        rows: list[tuple[Any, ...]] = []
+        external, starts = defaultdict(list), dict[int, Any]()
+        for routine, handles in routines:
+            for kernel, parameters, positions, units, grain, fault in routine.rows:
+                tensors = [ffi.NULL] * len(positions)
+                for index, position in enumerate(positions):
+                    if position < 0:
+                        continue
+                    if (handle := handles[position]).external:
+                        external[handle].append((len(rows), index))
+                        continue
+                    if id(handle.block) not in starts:
+                        starts[id(handle.block)] = _from_buffer(handle.block)
+                    tensors[index] = starts[id(handle.block)] + handle.offset
+                rows.append((kernel, parameters, tensors, units, grain, fault))
+        self.array, self.count = ffi.new("struct call[]", rows), len(rows)
+        self.external = [
+            (h, [(self.array[row].tensors, index) for row, index in places]) for h, places in external.items()
+        ]
+        self.scratch_bytes = round_up(max([routine.scratch_bytes for routine, _ in routines], default=0), 128)

@@ -17,7 +17,6 @@ struct call {
     void *tensors[6]; /* The output, then the inputs in the order that the kernel's comment gives. */
     long units;
     long grain;     /* How many units a thread takes at once. */
-    int *requested; /* If set, the call runs only when this flag is raised, and lowers it. */
     struct fault *fault; /* The one in `parameters`, if they have one. */
 };
 

@@ -20,6 +20,7 @@ _MOST_QUERIES = 1024  # In a unit. Each unit packs its head's keys and values.
 class StridedAttention(Packed):
     """Attention whose output, and then each input, takes its usual form when transposed by its order."""
 
+    plans_alike = True
     attention: layers.Attention
     orders: tuple[tuple[int, ...], ...]
 

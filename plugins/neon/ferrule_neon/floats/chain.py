@@ -33,9 +33,6 @@ class Chain(Packed):
     stages: tuple[Stage, ...]
     constant: tuple[bool, ...]  # For each input.
 
-    def __post_init__(self) -> None:
-        """Its stages stay named tuples."""
-
     def work(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> Dim:
         infos = [*inputs, *(stage.output for stage in self.stages)]
         return sum(stage.descriptor.work([infos[n] for n in stage.inputs], stage.output) for stage in self.stages)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ferrule.graph import Graph, Layer, Sizes, Tensor, layers
+from ferrule.graph import Graph, Layer, Sizes, Tensor, dims, layers
 from ferrule_neon._native import lib
 from ferrule_neon.floats.chain import Chain, Stage
 from ferrule_neon.floats.convolution import FloatConvolution
@@ -91,17 +91,24 @@ def _work(layer: Layer, sizes: Sizes) -> int:
     return sizes.of(layer.descriptor.work([tensor.info for tensor in layer.inputs], layer.output.info))
 
 
-def _worth_banding(shape: tuple[int, ...], machine: Machine) -> bool:
-    return math.prod(shape[1:]) * FLOAT_BYTES > machine.l2_bytes and shape[1] >= _FEWEST_ROWS
+def _worth_banding(tensor: Tensor, sizes: Sizes, machine: Machine) -> bool:
+    """An image whose size is a guess needs a margin."""
+    image, least = sizes.shape(tensor.shape[1:]), machine.l2_bytes * (4 if dims.symbols_in(tensor.shape[1:]) else 1)
+    return math.prod(image) * FLOAT_BYTES > least and image[0] >= _FEWEST_ROWS
 
 
 def _may_join(layer: Layer, group: _Group, sizes: Sizes, machine: Machine) -> bool:
-    shape, work = sizes.shape(layer.output.shape), _work(layer, sizes)
+    images, work = sizes.of(layer.output.shape[0]), _work(layer, sizes)
     passed = group.passed - {layer.output} | {tensor for tensor in layer.inputs if not tensor.is_constant}
-    repeated = (group.repeated + work * group.halos[layer.output]) * (machine.threads - 1) / shape[0]
+    repeated = (group.repeated + work * group.halos[layer.output]) * (machine.threads - 1) / max(images, 1)
     fits = len(group.members) < lib.MOST_STAGES and len(passed) < lib.MOST_LINKS
     light = group.weight_bytes + _weight_bytes(layer) <= machine.l2_bytes // 2
-    return _worth_banding(shape, machine) and fits and light and repeated <= _MOST_REPEATED * (group.work + work)
+    return (
+        _worth_banding(layer.output, sizes, machine)
+        and fits
+        and light
+        and repeated <= _MOST_REPEATED * (group.work + work)
+    )
 
 
 def _joined(layer: Layer, group: _Group, sizes: Sizes) -> _Group:

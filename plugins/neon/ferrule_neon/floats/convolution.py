@@ -20,6 +20,7 @@ from ferrule_neon.steps import Call
 class FloatConvolution(Packed):
     """An NHWC convolution. Inputs: data, packed weights, bias, then any residual, then any transformed weights."""
 
+    plans_alike = True
     convolution: layers.FusedConvolution2d
     convolved: Shape  # The result's shape, before any `row_phases` are interleaved.
     weights: TensorInfo  # As they were before packing.

@@ -17,6 +17,8 @@ _BLOCK_ROWS = 96
 class PaddedMatMul(Packed):
     """A BatchMatMul whose right matrix has its rows padded to whole vectors."""
 
+    plans_alike = True
+
     def work(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> Dim:
         return layers.BatchMatMul().work(inputs, output)
 
