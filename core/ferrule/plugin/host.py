@@ -55,9 +55,7 @@ class HostMemory(TensorHandleFactory[HostHandle]):
         return raw[-raw.ctypes.data % self.alignment :][:nbytes]
 
     def view(self, block: Array, offset: int, shape: Sequence[int], dtype: np.dtype[Any]) -> HostHandle:
-        handle = HostHandle(shape, dtype)
-        handle.block, handle.offset = block, offset
-        return handle
+        return HostHandle(shape, dtype, np.ndarray(shape, dtype, block, offset))
 
     def write(self, handle: HostHandle, array: Array) -> None:
         handle.array[...] = array
@@ -79,6 +77,12 @@ class HostMemory(TensorHandleFactory[HostHandle]):
 class _SharedHostMemory(HostMemory):
     sub_tensor_alignment = 1
     moves_handles = True
+
+    def handle(self, block: Array, offset: int, shape: Sequence[int], dtype: np.dtype[Any]) -> HostHandle:
+        """Its array is made on first use, since kernels in C need only the address."""
+        handle = HostHandle(shape, dtype)
+        handle.memory, handle.block, handle.offset = self, block, offset
+        return handle
 
     def adopt(self, source: Any) -> HostHandle | None:
         array = host_array(source)
