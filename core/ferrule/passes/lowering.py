@@ -1,5 +1,7 @@
 """The sequence of passes that leaves a backend with the fewest kernels to write."""
 
+import numpy as np
+
 from ferrule.graph import Graph, Layer, Tensor, dims, layers
 from ferrule.passes.adjacent_axes import adjacent_axes
 from ferrule.passes.channels_last import channels_last
@@ -26,6 +28,9 @@ def lower(graph: Graph) -> Graph:
 
 def _use_general_layers(layer: Layer, new: Rewriter) -> Tensor | None:
     match layer.descriptor:
+        case layers.FullyConnected() if 0 in layer.inputs[0].shape[:-1]:  # No image is that small.
+            nothing = new.constant(np.zeros((), layer.output.dtype), layer.output.info.quantisation)
+            return new.add(layers.Broadcast(layer.output.shape), nothing)
         case layers.FullyConnected(activation=activation, quantisation=quantisation):
             x, weights, bias = new.with_bias(layer.inputs)
             pixels = new.reshape(x, (1, 1, dims.product(x.shape[:-1]), x.shape[-1]))

@@ -23,9 +23,23 @@ class MemoryPlan:
             alive.append(index)
 
     def place(self, sizes: Sequence[int]) -> tuple[list[int], int]:
-        """Each buffer's offset, and the arena's size. The largest goes first, and each as low as it fits."""
+        """Each buffer's offset, and the arena's size.
+
+        The largest go first. If that wastes memory, those alive at the fullest times do, or the longest-lived.
+        """
+        indices, live = range(len(sizes)), self._live_bytes(sizes)
+        plan = self._place_in_order(sizes, sorted(indices, key=sizes.__getitem__, reverse=True))
+        if plan[1] <= 1.08 * max(live):
+            return plan
+        fullest = [(-max(live[first : last + 1]), first, last) for first, last in self._lifetimes]
+        longest = [(first - last,) for first, last in self._lifetimes]
+        others = [self._place_in_order(sizes, sorted(indices, key=ranks.__getitem__)) for ranks in (fullest, longest)]
+        return min(plan, *others, key=lambda each: each[1])
+
+    def _place_in_order(self, sizes: Sequence[int], order: Sequence[int]) -> tuple[list[int], int]:
+        """Each buffer goes as low as it fits."""
         spans: dict[int, tuple[int, int]] = {}
-        for index in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
+        for index in order:
             size, offset = aligned(sizes[index], self._alignment), 0
             for start, end in sorted([spans[other] for other in self._conflicts[index] if other in spans]):
                 if offset + size <= start:
@@ -36,6 +50,12 @@ class MemoryPlan:
 
     def peak(self, sizes: Sequence[int]) -> int:
         """The most bytes that are alive at once, which no plan can beat."""
-        starts = [(first, size) for (first, _), size in zip(self._lifetimes, sizes, strict=True)]
-        ends = [(last + 1, -size) for (_, last), size in zip(self._lifetimes, sizes, strict=True)]
-        return max(itertools.accumulate(change for _, change in sorted(starts + ends)), default=0)
+        return max(self._live_bytes(sizes))
+
+    def _live_bytes(self, sizes: Sequence[int]) -> list[int]:
+        """At each time."""
+        changes = [0] * (max((last for _, last in self._lifetimes), default=0) + 2)
+        for (first, last), size in zip(self._lifetimes, sizes, strict=True):
+            changes[first] += size
+            changes[last + 1] -= size
+        return list(itertools.accumulate(changes))
