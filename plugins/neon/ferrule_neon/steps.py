@@ -21,7 +21,6 @@ _FAULTS = {
     lib.DIVISION_BY_ZERO: "integer division by zero",
     lib.WRONG_COUNT: "{value} elements are not zero, instead of {limit}",
 }
-_from_buffer, _run = ffi.from_buffer, lib.ferrule_run
 
 
 @dataclass(slots=True)
@@ -84,13 +83,13 @@ class Calls(Step):
     def execute(self) -> None:
         program, threads = self._program, self._machine.threads
         for handle, places in program.external:
-            address = _from_buffer(handle.array)
+            address = ffi.from_buffer(handle.array)
             for tensors, index in places:
                 tensors[index] = address
         scratch = self._machine.scratch.at_least(program.scratch_bytes * threads) if program.scratch_bytes else ffi.NULL
         done, count = 0, program.count
         while done < count:  # C returns now and then, so that Python sees signals.
-            done = _run(program.array, done, count, threads, scratch, program.scratch_bytes)
+            done = lib.ferrule_run(program.array, done, count, threads, scratch, program.scratch_bytes)
         if done > count:
             raise self._failure(done - count - 1)
 
@@ -119,7 +118,7 @@ class _Program:
                         external[handle].append((len(rows), index))
                         continue
                     if id(handle.block) not in starts:
-                        starts[id(handle.block)] = _from_buffer(handle.block)
+                        starts[id(handle.block)] = ffi.from_buffer(handle.block)
                     tensors[index] = starts[id(handle.block)] + handle.offset
                 rows.append((kernel, parameters, tensors, units, grain, fault))
         self.array, self.count = ffi.new("struct call[]", rows), len(rows)
