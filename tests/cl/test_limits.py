@@ -32,13 +32,13 @@ def test_a_small_mali(pretend, launches, seed):
 
 def test_slices_fit_the_local_memory(pretend, launches, monkeypatch):
     monkeypatch.setenv("FERRULE_CL_PORTABLE", "1")
-    for limit in (32768, 2048):
+    for limit in (32768, 1024):
         launches.clear()
         pretend("desktop", local_bytes=limit)
         case = Case("slices")
         case.check("cl", case.convolve(case.data((1, 1, 1, 2048)), 4, (1, 1), layout="NHWC", activation=None))
         [(_, _, arguments)] = launches
-        assert (local_bytes(arguments) > 2048) == (limit > 2048)
+        assert (local_bytes(arguments) > 1024) == (limit > 1024)
 
 
 def test_an_arena_beyond_the_devices_limit(pretend):
