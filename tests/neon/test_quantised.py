@@ -131,7 +131,7 @@ def test_broadcast_arithmetic_is_one_kernel(kind, other):
         b = real(case, case.data([137] if other == "row" else [5, 1], dtype))
     layer = getattr(layers, kind)(activation=None if kind == "Division" else case.pick(None, *CLAMPS))
     y = stored(case, case.add(layer, real(case, case.data([3, 5, 137], dtype)), b), dtype)
-    assert kernels_used(case, y) == "quantised_arithmetic"
+    assert kernels_used(case, y) in ("quantised_arithmetic", "byte_addition")
 
 
 def test_every_pair_of_bytes_adds_as_floats_do_and_mostly_in_integers():

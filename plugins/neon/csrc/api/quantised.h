@@ -1,6 +1,6 @@
 /* Quantised layers, and conversions to and from them. */
 
-/* round(a * a_factor + b * b_factor + ...) in fixed point, on bytes that are made unsigned. */
+/* (a * a_factor + b * b_factor + constant) >> shift gives the output's steps, from bytes that are made unsigned. */
 struct byte_addition {
     struct storage a, b, output;
     int a_factor, b_factor, constant, shift;
@@ -37,6 +37,7 @@ struct integer_depthwise {
 struct wide_convolution {
     struct integer_convolution convolution;
     enum element bias;
+    int short_sums; /* Without the bias, they fit in 32 bits. */
     const float *multipliers; /* One for each filter. */
 };
 
@@ -56,16 +57,12 @@ struct conversion {
     struct epilogue epilogue;
 };
 
-struct flat_addition {
-    long size, block;
-    struct byte_addition addition;
-};
-
 struct quantised_arithmetic {
     struct grid grid;
     enum operation operation;
     struct storage a, b, output;
     float a_scale, b_scale, divisor;
+    struct byte_addition addition;
 };
 
 /* For each output along an axis: the input that it reads, and the weight of the one after. */

@@ -63,28 +63,21 @@ INLINE bvec stored_bytes(const ivec steps[4], const struct byte_range *range) {
 /* For products that fit in 32 bits. */
 INLINE ivec scaled_sums(ivec sums, vec multipliers) { return vec_to_integers(ivec_to_floats(sums) * multipliers); }
 
-/* For any floats. NaN counts as the lowest. */
-INLINE ivec whole_steps(vec steps) {
-    return vec_to_integers(vec_at_most(vec_select(steps > -512, steps, vec_splat(-512)), vec_splat(512)));
-}
-
-/* Spreads stored bytes as steps from their zero point. */
-INLINE void spread_centred(bvec stored, const struct storage *storage, ivec spread[4]) {
-    bvec_spread(stored ^ sign_flip(storage), spread);
-    UNROLL for (int i = 0; i < 4; i++)
-        spread[i] -= unsigned_zero(storage);
-}
-
-/* Divides, rounds and saturates a run of floats. */
-static void quantise_bytes(uint8_t *output, const float *input, long length, float divisor, const struct storage *storage) {
+INLINE void round_to_bytes(const int divides, uint8_t *output, const float *input, long length, float divisor, const struct storage *storage) {
     const struct byte_range range = byte_range(storage);
     FOR_EACH_BVEC(length, ({
         ivec steps[4] = {0};
         UNROLL for (int i = 0; i < 4; i++)
-            if (i * LANES < count)
-                steps[i] = whole_steps(vec_load_part(input + at + i * LANES, lesser(LANES, count - i * LANES)) / divisor);
+            if (i * LANES < count) {
+                vec x = vec_load_part(input + at + i * LANES, lesser(LANES, count - i * LANES));
+                steps[i] = vec_to_steps(divides ? x / divisor : x);
+            }
         bvec_store_part(output + at, bvec_in_order(stored_bytes(steps, &range)), count);
     }));
+}
+
+static void quantise_bytes(uint8_t *output, const float *input, long length, float divisor, const struct storage *storage) {
+    round_to_bytes(true, output, input, length, divisor, storage);
 }
 
 static void dequantise_bytes(float *output, const uint8_t *input, long length, float scale, const struct storage *storage) {

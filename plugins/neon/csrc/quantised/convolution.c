@@ -1,6 +1,6 @@
 /* Convolution with constant 8-bit weights, as a product whose rows are windows of the input. */
 
-enum { KEPT_ROWS = 48 }; /* Sums that do not end AS_BYTES wait in scratch, this many rows at a time. */
+enum { KEPT_ROWS = 24 }; /* Sums that do not end AS_BYTES wait in scratch, this many rows at a time. */
 
 typedef double dvec __attribute__((vector_size(LANES * 8)));
 

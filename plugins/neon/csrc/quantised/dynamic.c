@@ -29,7 +29,7 @@ static void choose_grid(const void *parameters, void *const *tensors, long unit,
         above = vec_max(above, vec_splat(extremes[2 * i])), below = vec_max(below, vec_splat(extremes[2 * i + 1]));
     float *grid = tensors[0], scale = (above[0] + below[0]) / 255;
     grid[0] = scale == 0 ? 1 : scale;
-    grid[1] = lesser(greater(whole_steps(below / grid[0])[0], 0), 255);
+    grid[1] = lesser(greater(vec_to_steps(below / grid[0])[0], 0), 255);
 }
 
 /* Tensors: uint8 output, input, grid. */

@@ -51,7 +51,7 @@ INLINE bvec pool_bytes(const struct quantised_pooling *p, const uint8_t *input, 
         bvec_spread(largest, totals);
     int32_t zeros = unsigned_zero(&p->input) * (p->operation == MAXIMUM ? 1 : rows * columns);
     UNROLL for (int i = 0; i < 4; i++)
-        totals[i] = whole_steps(ivec_to_floats(totals[i] - zeros) * *multiplier);
+        totals[i] = vec_to_steps(ivec_to_floats(totals[i] - zeros) * *multiplier);
     return stored_bytes(totals, range);
 }
 

@@ -14,29 +14,38 @@ INLINE lvec load_bias(const void *bias, enum element element, struct span filter
 /* A block's input as centred int32, with zeros for the padding. It writes up to a vector beyond the patch. */
 static void centre_patch(int32_t *patch, const void *input, const struct integer_convolution *c, const struct window_block *block) {
     struct span rows = window_reach(&c->y, block->y), columns = window_reach(&c->x, block->x);
-    for (long y = rows.first; y < rows.first + rows.count; y++)
-        for (long x = columns.first; x < columns.first + columns.count; x++, patch += c->channels) {
-            bool there = inside(y, c->y.input) && inside(x, c->x.input);
-            long index = ((block->image * c->y.input + y) * c->x.input + x) * c->channels;
-            for (long i = 0; i < c->channels; i += LANES)
-                ivec_store(patch + i, there ? load_centred(input, index + i, lesser(LANES, c->channels - i), &c->input) : (ivec){0});
-        }
+    struct span within = part_inside(columns, c->x.input);
+    const struct storage storage = c->input;
+    for (long y = rows.first, channels = c->channels; y < rows.first + rows.count; y++, patch += columns.count * channels) {
+        long before = within.first * channels, count = inside(y, c->y.input) ? within.count * channels : 0;
+        long first = ((block->image * c->y.input + y) * c->x.input + columns.first) * channels + before;
+        memset(patch, 0, before * sizeof *patch);
+        FOR_EACH_VECTOR(i, lanes, count, ivec_store(patch + before + i, load_centred(input, first + i, lanes, &storage)));
+        memset(patch + before + count, 0, (columns.count * channels - before - count) * sizeof *patch);
+    }
 }
 
 /* Adds a window's products to each row. Depthwise, each lane has its own channel; else all lanes read every channel. */
-INLINE void add_windows(const int depthwise, lvec *sums, const int32_t *const *windows, const int32_t *weights,
-                        const int32_t *runs, const struct integer_convolution *c) {
+INLINE void add_windows(const int depthwise, const int short_sums, lvec *sums, const int32_t *const *windows,
+                        const int32_t *weights, const int32_t *runs, const struct integer_convolution *c) {
+    ivec narrow[WIDE_ROWS] = {0};
     for (long run = 0; run < c->runs; run++)
-        for (long k = runs[run]; k < runs[run] + c->run_length; k++, weights += LANES) {
-            lvec factors = load_wide(weights);
-            UNROLL for (int r = 0; r < WIDE_ROWS; r++)
-                sums[r] += depthwise ? factors * load_wide(windows[r] + k) : factors * (int64_t)windows[r][k];
-        }
+        for (long k = runs[run], end = k + (depthwise ? 1 : c->run_length); k < end; k++, weights += LANES)
+            UNROLL for (int r = 0; r < WIDE_ROWS; r++) {
+                ivec values = depthwise ? ivec_load(windows[r] + k) : ivec_splat(windows[r][k]);
+                if (short_sums)
+                    narrow[r] += ivec_load(weights) * values;
+                else
+                    sums[r] += load_wide(weights) * __builtin_convertvector(values, lvec);
+            }
+    UNROLL for (int r = 0; r < WIDE_ROWS; r++)
+        sums[r] += __builtin_convertvector(narrow[r], lvec);
 }
 
 INLINE void convolve_wide(const int depthwise, const struct wide_convolution *w, void *const *tensors, long unit, void *scratch) {
     const struct integer_convolution *c = &w->convolution;
-    struct window_block block = window_block(c, unit);
+    const struct window_block block = window_block(c, unit);
+    const struct storage output = c->output;
     long row_stride = window_reach(&c->x, block.x).count * c->channels, group_filters = c->filters / c->groups;
     int32_t *sources = scratch, *runs = sources + block.pixels + LANES, *patch = runs + c->runs;
     list_windows(sources, c, &block, row_stride, c->channels);
@@ -53,10 +62,14 @@ INLINE void convolve_wide(const int depthwise, const struct wide_convolution *w,
                 const int32_t *windows[WIDE_ROWS];
                 UNROLL for (int r = 0; r < WIDE_ROWS; r++)
                     sums[r] = bias, windows[r] = patch + sources[first + r] + (depthwise ? filter : 0);
-                add_windows(depthwise, sums, windows, weights, runs, c);
-                for (int r = 0; r < lesser(WIDE_ROWS, block.pixels - first); r++) {
+                if (w->short_sums)
+                    add_windows(depthwise, true, sums, windows, weights, runs, c);
+                else
+                    add_windows(depthwise, false, sums, windows, weights, runs, c);
+                UNROLL for (int r = 0; r < WIDE_ROWS; r++) {
                     long target = (block.first_pixel + first + r) * c->filters + filters.first;
-                    store_rounded(tensors[0], target, filters.count, __builtin_convertvector(sums[r], vec) * multipliers, &c->output);
+                    if (first + r < block.pixels)
+                        store_rounded(tensors[0], target, filters.count, __builtin_convertvector(sums[r], vec) * multipliers, &output);
                 }
             }
         }

@@ -7,6 +7,9 @@ typedef uint8x16_t bvec; /* A vector of bytes. */
 /* The nearest integers, with halves going to even. */
 INLINE ivec vec_to_integers(vec x) { return vcvtnq_s32_f32(x); }
 
+/* Likewise for any floats, if they are to be saturated to 16 bits. NaN counts as the lowest. */
+INLINE ivec vec_to_steps(vec x) { return vcvtnq_s32_f32(vmaxnmq_f32(x, vec_splat(-0x1p20f))); }
+
 /* Unsigned bytes as lanes, and each lane's lowest byte. */
 INLINE ivec ivec_load_bytes(const uint8_t *from, long count) {
     uint32_t bytes = 0;

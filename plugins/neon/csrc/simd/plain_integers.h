@@ -6,6 +6,9 @@ typedef uint8_t bvec __attribute__((vector_size(16)));
 
 INLINE ivec vec_to_integers(vec x) { return __builtin_convertvector(vec_round(x), ivec); }
 
+static vec within_steps(vec x) { EACH_LANE(x[lane] > 0x1p20f ? 0x1p20f : x[lane] > -0x1p20f ? x[lane] : -0x1p20f); }
+INLINE ivec vec_to_steps(vec x) { return vec_to_integers(within_steps(x)); }
+
 static ivec ivec_load_bytes(const uint8_t *from, long count) {
     ivec x = {0};
     for (long lane = 0; lane < count; lane++)

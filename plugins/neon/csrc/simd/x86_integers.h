@@ -1,5 +1,8 @@
 /* What AVX2 and AVX-512 spell alike. Their packs and unpacks work within each 16 bytes, which is the order of spreading. */
 
+/* What does not fit converts to the lowest integer. */
+INLINE ivec vec_to_steps(vec x) { return vec_to_integers(vec_at_most(x, vec_splat(0x1p20f))); }
+
 INLINE bvec bvec_max(bvec a, bvec b) { return (bvec)INTRINSIC(max_epu8)((xvec)a, (xvec)b); }
 INLINE bvec bvec_min(bvec a, bvec b) { return (bvec)INTRINSIC(min_epu8)((xvec)a, (xvec)b); }
 

@@ -14,7 +14,7 @@ from ferrule_neon.steps import Call
 
 _FEWEST_PIXELS = 48  # In a block: enough tiles to repay reading the weights.
 _MOST_PIXELS = 768
-_KEPT_ROWS = 48  # As in convolution.c.
+_KEPT_ROWS = 24  # As in convolution.c.
 _COLUMN_ROWS = 16  # Of a depthwise block.
 _SPARE_BYTES = 1024  # For the lists' padding, and for what is written beyond a patch.
 
@@ -31,10 +31,14 @@ def _axes(packed: kinds.IntegerLayer, bound: Bound, flatten: bool = True) -> tup
 
 
 def _cut_pixels(y: Fields, x: Fields, most: int, unit: int, threads: int) -> int:
-    """Blocks of whole rows where they fit, else of parts of one row. Returns their number."""
-    if y["output"] > 1 and x["output"] <= 2 * most:
-        y["block"] = shared_block(y["output"], most // x["output"], threads)
+    """Blocks of whole rows where they fit, else of parts of one row. Returns their number.
+
+    One row of outputs alone reads all the rows of a window, but its inner parts need no padding.
+    """
+    if y["output"] > 1 and x["output"] <= max(most, 2 * _FEWEST_PIXELS):
+        y["block"] = shared_block(y["output"], (most + x["output"] // 2) // x["output"], threads)
     else:
+        most = max(most // divide_up(y["kernel"], y["stride"]), _FEWEST_PIXELS)
         y["block"], x["block"] = 1, shared_block(x["output"], most, threads if y["output"] == 1 else 1, unit)
     return parameters.blocks(y) * parameters.blocks(x)
 
@@ -83,10 +87,13 @@ def wide_convolution(packed: kinds.WideConvolution, bound: Bound) -> list[Call]:
     units, scratch = _cut(fields, 4, bound.inputs[1].nbytes, machine.lanes, machine)
     scales = quantised.for_products(bound.input_infos[0], packed.weights, bound.output_info, None).multipliers
     multipliers = ffi.from_buffer("float[]", np.full(fields["filters"], scales, np.float32))
-    struct = ffi.new("struct wide_convolution *", (fields, parameters.element(bound.inputs[2].dtype), multipliers))
+    terms = fields["runs"] * fields["run_length"]
+    largest = terms * quantised.largest_magnitude(bound.input_infos[0]) * quantised.largest_magnitude(packed.weights)
+    bias = parameters.element(bound.inputs[2].dtype)
+    struct = ffi.new("struct wide_convolution *", (fields, bias, largest < 2**31, multipliers))
     kernels = machine.kernels.quantised
     kernel = kernels.wide_depthwise if packed.depthwise else kernels.wide_convolution
-    work = 4 * bound.vectors(bound.output.size * (fields["runs"] * fields["run_length"] + 8))
+    work = 4 * bound.vectors(bound.output.size * (terms + 8))
     return [Call(kernel, struct, bound.tensors, units, work, scratch, tables=[multipliers])]
 
 

@@ -15,17 +15,11 @@ class LookUp(Packed):
 
 
 @dataclass(frozen=True)
-class ByteAddition(Packed):
-    """The sum or difference of two byte tensors of one shape. `fields` are those of `struct byte_addition`."""
-
-    fields: Fields
-
-
-@dataclass(frozen=True)
 class QuantisedArithmetic(Packed):
     """Dequantises two tensors, unless one is float32 already, applies `arithmetic` and quantises the result."""
 
     arithmetic: layers.Arithmetic
+    addition: Fields | None  # A `struct byte_addition` that gives the same results.
 
 
 @dataclass(frozen=True)
@@ -68,7 +62,7 @@ class Extended(layers.Convolution2d):
 
 @dataclass(frozen=True, kw_only=True)
 class ResidualConvolution(Extended):
-    """Its bytes, of type `convolved`, and its fourth input then go through a `ByteAddition`."""
+    """Its bytes, of type `convolved`, and its fourth input then go through a `struct byte_addition`."""
 
     convolved: TensorInfo
     addition: Fields

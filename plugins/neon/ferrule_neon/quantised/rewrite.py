@@ -84,21 +84,18 @@ def _fuse_arithmetic(layer: layers.Arithmetic, inputs: list[Tensor], output: Ten
         return None
     if not all(x.info.quantisation or (x.value is not None and np.isfinite(x.value).all()) for x in inputs):
         return None
-    linear = isinstance(layer, layers.Addition | layers.Subtraction) and a.shape == b.shape
-    if linear and all(is_narrow(x, 1) for x in (a, b, output)):
-        fields = byte_addition(layer, a.info, b.info, output.info)
-        if fields:
-            return new.add(kinds.ByteAddition(output.info, fields), a, b)
-    return new.add(kinds.QuantisedArithmetic(output.info, layer), a, b)
+    linear = isinstance(layer, layers.Addition | layers.Subtraction) and all(is_narrow(x, 1) for x in (a, b, output))
+    addition = byte_addition(layer, a.info, b.info, output.info) if linear else None
+    return new.add(kinds.QuantisedArithmetic(output.info, layer, addition), a, b)
 
 
 def _fuse_residual(layer: Layer, new: Rewriter) -> Tensor | None:
-    if not isinstance(layer.descriptor, kinds.ByteAddition):
+    fields = isinstance(layer.descriptor, kinds.QuantisedArithmetic) and layer.descriptor.addition
+    if not fields or layer.inputs[0].shape != layer.inputs[1].shape:
         return None
     for x, residual in both_ways(layer.inputs):
         source = new.private_producer(x, layers.Convolution2d)
         if source and source.descriptor.groups == 1 and len(source.inputs) == 3 and fits_tiles(*source.inputs):
-            fields = layer.descriptor.fields
             if x is not layer.inputs[0]:
                 fields = fields | {p + end: fields[q + end] for p, q in ("ab", "ba") for end in ("", "_factor")}
             types = {"output": layer.output.info, "convolved": x.info}

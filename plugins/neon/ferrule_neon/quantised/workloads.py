@@ -44,10 +44,12 @@ def pooling_call(layer: layers.Pooling2d, fields: Fields, images: int, work: int
 
 
 def _arithmetic(fields: Fields, activation: layers.Activation | None, bound: Bound) -> list[Call]:
-    a, b = map(parameters.storage, bound.input_infos)
+    kernels, (a, b) = bound.machine.kernels.quantised, map(parameters.storage, bound.input_infos)
     fields |= {"a": a, "b": b, "output": parameters.storage(bound.output_info, activation)}
-    kernel = bound.machine.kernels.quantised.quantised_arithmetic
-    return [broadcasting_call(kernel, "struct quantised_arithmetic *", fields, bound)]
+    kernel = kernels.byte_addition if "addition" in fields else kernels.quantised_arithmetic
+    call = broadcasting_call(kernel, "struct quantised_arithmetic *", fields, bound)
+    call.scratch_bytes = BLOCK * sum(x.dtype.itemsize for x in bound.inputs) + 8 * bound.machine.lanes
+    return [call]
 
 
 def multiplication_calls(layer: layers.Arithmetic, bound: Bound) -> list[Call]:
@@ -60,20 +62,14 @@ def multiplication_calls(layer: layers.Arithmetic, bound: Bound) -> list[Call]:
 def arithmetic(layer: kinds.QuantisedArithmetic, bound: Bound) -> list[Call]:
     a, b, output = (quantised.scale(info).item() for info in (*bound.input_infos, bound.output_info))
     fields = {"operation": _OPERATIONS[type(layer.arithmetic)], "a_scale": a, "b_scale": b, "divisor": output}
-    return _arithmetic(fields, layer.arithmetic.activation, bound)
+    return _arithmetic({"addition": layer.addition} if layer.addition else fields, layer.arithmetic.activation, bound)
 
 
-def _flat_call(kernel: Any, fields: Fields, cost: int, bound: Bound, struct: str = "struct conversion *") -> list[Call]:
+def _flat_call(kernel: Any, fields: Fields, cost: int, bound: Bound) -> list[Call]:
     """One pass over the output, at `cost` operations for each vector."""
     size = bound.output.size
-    filled = ffi.new(struct, fields | {"size": size, "block": BLOCK})
+    filled = ffi.new("struct conversion *", fields | {"size": size, "block": BLOCK})
     return [Call(kernel, filled, bound.tensors, divide_up(size, BLOCK), cost * bound.vectors(size))]
-
-
-@planner
-def byte_addition(layer: kinds.ByteAddition, bound: Bound) -> list[Call]:
-    kernel = bound.machine.kernels.quantised.byte_addition
-    return _flat_call(kernel, {"addition": layer.fields}, 4, bound, "struct flat_addition *")
 
 
 @planner
