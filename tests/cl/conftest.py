@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from ferrule_cl import discovery, programs
+from ferrule_cl import discovery, programs, tensor_cores
 from ferrule_cl.device import Device, Kernel
 
 KINDS = {
@@ -35,14 +35,20 @@ def pretend(monkeypatch):
 
 @pytest.fixture
 def launches(monkeypatch):
-    """The (kernel name, work-group size, arguments) of each launch that is set up."""
+    """The (kernel name, work-group size, arguments) of each launch that is planned, outside self-tests."""
     seen, over_groups = [], Kernel.over_groups
 
     def watched(kernel, groups, group_size, arguments):
         seen.append((kernel.name, group_size, arguments))
         return over_groups(kernel, groups, group_size, arguments)
 
+    def unwatched(*arguments, run=tensor_cores._run):
+        result = run(*arguments)
+        seen.pop()
+        return result
+
     monkeypatch.setattr(Kernel, "over_groups", watched)
+    monkeypatch.setattr(tensor_cores, "_run", unwatched)
     return seen
 
 

@@ -30,17 +30,6 @@ def test_a_chain_stops_at_a_tensor_that_others_need(launches):
     assert names(launches) == ["elementwise", "elementwise", "reduce", "elementwise"]
 
 
-def test_twins_are_computed_once_but_random_numbers_are_not():
-    case = Case("twins")
-    x = case.variable((4, 9))
-    rows = [case.add(layers.Gather(0), x, case.constant(np.array([row]))) for row in (1, 2, 1)]
-    case.check("cl", *rows)
-    assert [each.kind for each in Session(case.graph(*rows), ["cl"]).workloads].count("Gather") == 2
-    case = Case("draws")
-    first, second = (case.add(layers.Random("normal", (9,))) for _ in range(2))
-    assert Session(case.graph(case.add(layers.Subtraction(), first, second)), ["cl"]).run({})["y0"].all()
-
-
 def test_a_long_chain_is_cut_to_fit_the_arguments(launches):
     case = Case("long")
     y = case.variable((3, 5))

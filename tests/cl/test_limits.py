@@ -5,9 +5,9 @@ import pytest
 
 from cases import Case
 from ferrule import FerruleError, GraphBuilder, Session, layers
-from ferrule_cl import memory
 from ferrule_cl.arguments import divisor
 from ferrule_cl.plans import LocalMemory
+from ferrule_cl.workloads import base
 from networks import random_network
 
 
@@ -50,7 +50,7 @@ def test_an_arena_beyond_the_devices_limit(pretend):
 
 
 def test_a_tensor_beyond_the_index_width(monkeypatch):
-    monkeypatch.setattr(memory, "MOST_ELEMENTS", 100)
+    monkeypatch.setattr(base, "MOST_ELEMENTS", 100)
     session = session_of(layers.Addition(), ["n", 1], [1, "n"])
     with pytest.raises(FerruleError, match=r"'culprit'.*\[11, 11\] is beyond the limit of 100 elements"):
         session.run({"x0": np.ones((11, 1), np.float32), "x1": np.ones((1, 11), np.float32)})

@@ -73,25 +73,30 @@ def test_a_failed_launch_names_its_layer(monkeypatch):
 
 
 FORKING = """
-import os, sys, ferrule
+import gc, os, sys, weakref, ferrule
 builder = ferrule.GraphBuilder()
 graph = builder.build({"y": builder.add(ferrule.layers.Activation("relu"), builder.input("x", ["n"]))})
 session = ferrule.Session(graph, ["cl"])
 run = lambda *values: session.run({"x": values})["y"]
-run(1.0)
+kept = session.run({"x": [3.0]}, keep=["y"])["y"]
 if not os.fork():
     for attempt in (lambda: run(1.0), lambda: run(1.0, 2.0), lambda: ferrule.Session(graph, ["cl"])):
         try:
             attempt()
         except ferrule.FerruleError as error:
             print(error)
-    sys.exit()
-print(os.wait()[1], run(-1.0, 2.0))
+    block = weakref.ref(kept.block)
+    del kept, session
+    gc.collect()
+    sys.exit(block() is None)
+print(os.wait()[1], kept.numpy(), run(-1.0, 2.0))
 """
 
 
-def test_a_forked_child_is_told_the_cure():
-    output = subprocess.run([sys.executable, "-c", FORKING], capture_output=True, text=True, check=True, timeout=60)
+def test_a_forked_child_is_told_the_cure_and_frees_nothing():
+    output = subprocess.run([sys.executable, "-c", FORKING], capture_output=True, text=True, timeout=60)
+    assert not output.returncode, output.stderr
+    assert "leaked" not in output.stderr
     *complaints, parent = output.stdout.splitlines()
     assert ["'spawn'" in complaint for complaint in complaints] == [True] * 3
-    assert parent == "0 [0. 2.]"
+    assert parent == "0 [3.] [0. 2.]"

@@ -9,7 +9,7 @@ import pyopencl as cl
 
 from ferrule.errors import InputError
 from ferrule.graph import Array
-from ferrule_cl.driver import read_later
+from ferrule_cl.driver import Buffer, read_later
 from ferrule_cl.transfers import pinned_bytes
 
 _FAULT = struct.Struct("IIq")  # See faults.cl.
@@ -26,7 +26,7 @@ class Desk(threading.local):
     @cached_property
     def fault(self) -> cl.Buffer:
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-        return cl.Buffer(self._queue.context, flags, hostbuf=np.zeros(_FAULT.size, np.uint8))
+        return Buffer(self._queue.context, flags, hostbuf=np.zeros(_FAULT.size, np.uint8))
 
     @cached_property
     def _report(self) -> Array:

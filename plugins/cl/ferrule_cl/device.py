@@ -15,7 +15,7 @@ from ferrule.errors import BackendError
 from ferrule.graph import Array
 from ferrule_cl import programs
 from ferrule_cl.desk import Desk
-from ferrule_cl.driver import failure
+from ferrule_cl.driver import Buffer, failure
 from ferrule_cl.forking import PROCESS
 from ferrule_cl.plans import Argument, Plan, Table
 
@@ -93,6 +93,7 @@ class Device:
         self.context = cl.Context([device])
         self.queue = cl.CommandQueue(self.context)
         self.desk = Desk(self.queue)
+        PROCESS.guarded(self)
         self._kernels: dict[Hashable, Kernel] = {}
         self._building = threading.Lock()  # Some drivers crash when two threads build at once.
 
@@ -118,7 +119,7 @@ class Device:
             raise BackendError(f"{self.name} allows at most {limit} bytes in one buffer: try a smaller batch or image")
         PROCESS.enter_driver()
         try:
-            return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, nbytes)
+            return Buffer(self.context, cl.mem_flags.READ_WRITE, nbytes)
         except cl.Error as error:
             raise failure(error.code) from error
 
@@ -142,4 +143,4 @@ class Device:
     def table(self, values: Array) -> Table:
         """A small constant that depends on the sizes of one binding."""
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
-        return Table(cl.Buffer(self.context, flags, hostbuf=np.ascontiguousarray(values)))
+        return Table(Buffer(self.context, flags, hostbuf=np.ascontiguousarray(values)))

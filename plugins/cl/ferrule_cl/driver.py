@@ -45,6 +45,12 @@ class Placed(Protocol):
     users: list[tuple[weakref.ref[Launch], int]] | None  # If it may move: each launch and argument.
 
 
+class Buffer(cl.Buffer):
+    def __init__(self, context: cl.Context, flags: Any, size: int = 0, hostbuf: Array | None = None) -> None:
+        super().__init__(context, flags, size, hostbuf)
+        forking.PROCESS.guarded(self)
+
+
 def failure(status: int) -> BackendError:
     advice = ". The device may be out of memory: try a smaller batch or image" if status in _OUT_OF_MEMORY else ""
     name = cl.status_code.to_string(status, "error %d")  # type: ignore[operator]

@@ -1,16 +1,37 @@
-"""A driver's threads and its connection to the device do not survive a fork, and calling it then hangs."""
+"""A driver does not survive a fork. In the child, waits hang, and freeing its objects may free the parent's."""
 
+import ctypes
 import os
+from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from ferrule.errors import BackendError
+
+T = TypeVar("T")
 
 
 class Process:
     uses_driver = False
     is_orphaned = False
 
-    def forked(self) -> None:
+    def __init__(self) -> None:
+        self._owners: WeakValueDictionary[int, object] = WeakValueDictionary()
+        self._held: list[object] = []
+
+    def guarded(self, owner: T) -> T:
+        """Marks the owner of some of the driver's objects, so that a forked child never frees it."""
+        self._owners[id(owner)] = owner
+        return owner
+
+    def before_fork(self) -> None:
+        self._held = [reference() for reference in self._owners.valuerefs()]
+
+    def in_parent(self) -> None:
+        self._held = []
+
+    def in_child(self) -> None:
         self.is_orphaned = self.uses_driver
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._held))  # Outlasts even the interpreter's own exit.
 
     def enter_driver(self) -> None:
         """Call before anything that may wait for the driver."""
@@ -25,4 +46,4 @@ class Process:
 
 PROCESS = Process()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=PROCESS.forked)
+    os.register_at_fork(before=PROCESS.before_fork, after_in_parent=PROCESS.in_parent, after_in_child=PROCESS.in_child)

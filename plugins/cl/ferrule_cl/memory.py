@@ -10,16 +10,15 @@ import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 
-from ferrule.errors import BackendError, InputError
+from ferrule.errors import InputError
 from ferrule.graph import Array
 from ferrule.plugin import TensorHandle, TensorHandleFactory, host_array
 from ferrule_cl.device import Device
-from ferrule_cl.driver import Launch, failure
+from ferrule_cl.driver import Buffer, Launch, failure
 from ferrule_cl.forking import PROCESS
 from ferrule_cl.transfers import DirectTransfers, PinnedTransfers, pinned_bytes
 
 R = TypeVar("R")
-MOST_ELEMENTS = 2**31 - 2**20  # Kernels index with 32 bits, and round sizes up to whole tiles.
 
 
 def _alignment(dtype: np.dtype[Any]) -> int:
@@ -32,8 +31,6 @@ class DeviceHandle(TensorHandle):
 
     def __init__(self, shape: Sequence[int], dtype: np.dtype[Any], block: cl.Buffer, offset: int) -> None:
         super().__init__(shape, dtype)
-        if self.size > MOST_ELEMENTS:
-            raise BackendError(f"a tensor of shape {list(shape)} is beyond the limit of {MOST_ELEMENTS} elements")
         if offset % 32 and offset % _alignment(dtype):
             raise InputError(f"an OpenCL tensor of {dtype} must start at a multiple of {_alignment(dtype)} bytes")
         self._home = block
@@ -145,7 +142,7 @@ class DeviceMemory(TensorHandleFactory[DeviceHandle]):
         if not usable or not 0 < array.nbytes <= self._device.traits.allocation_bytes:
             return None
         access = cl.mem_flags.READ_WRITE if array.flags.writeable else cl.mem_flags.READ_ONLY
-        buffer = cl.Buffer(self.queue.context, access | cl.mem_flags.USE_HOST_PTR, hostbuf=_bytes_of(array))
+        buffer = Buffer(self.queue.context, access | cl.mem_flags.USE_HOST_PTR, hostbuf=_bytes_of(array))
         return self.handle(buffer, 0, array.shape, array.dtype)
 
 

@@ -4,7 +4,6 @@ from functools import partial
 
 from ferrule import passes
 from ferrule.graph import Graph, Layer, Tensor, layers
-from ferrule.passes.merge_twins import merge_twins
 from ferrule.plugin import SessionOptions
 from ferrule_cl.device import Device
 from ferrule_cl.tensor_cores import fast_product, has_tensor_cores
@@ -13,7 +12,7 @@ from ferrule_cl.workloads import attention_fusion, elementwise, excitation, pack
 
 def rewrite_for(device: Device, options: SessionOptions, graph: Graph) -> Graph:
     graph = passes.rewrite(
-        passes.fuse_attention(passes.fuse_normalisation(passes.lower(merge_twins(graph)))),
+        passes.fuse_attention(passes.fuse_normalisation(passes.lower(graph))),
         attention_fusion.absorb_movement,
         elementwise.add_quantisation_operands,
         partial(excitation.fuse_excitation, device.traits),

@@ -10,6 +10,7 @@ import pyopencl as cl
 
 from ferrule.graph import Array
 from ferrule_cl.driver import Placed
+from ferrule_cl.forking import PROCESS
 from ferrule_cl.host_copy import copy_bytes
 
 CHUNK_BYTES = 16 << 20
@@ -33,7 +34,7 @@ def pinned_bytes(queue: cl.CommandQueue, nbytes: int) -> Array:
     buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, nbytes)
     flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
     mapped: Any = cl.enqueue_map_buffer(queue, buffer, flags, 0, (nbytes,), np.dtype(np.uint8))
-    return cast(Array, mapped[0])
+    return PROCESS.guarded(cast(Array, mapped[0]))
 
 
 def _is_pinned(array: Array) -> bool:
@@ -50,6 +51,7 @@ class _Chunk:
 
     def __init__(self, queue: cl.CommandQueue, nbytes: int) -> None:
         self.bytes = pinned_bytes(queue, 1 << (nbytes - 1).bit_length())
+        PROCESS.guarded(self)
 
 
 class PinnedTransfers(DirectTransfers):

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar, cast
 
+from ferrule.errors import BackendError
 from ferrule.graph import Descriptor, Layer, Sizes
 from ferrule.plugin import Workload
 from ferrule_cl.device import Device
@@ -14,6 +15,7 @@ from ferrule_cl.steps import Launches
 from ferrule_cl.tuning import Choice, Tuner
 
 D = TypeVar("D", bound=Descriptor)
+MOST_ELEMENTS = 2**31 - 2**20  # Kernels index with 32 bits, and round sizes up to whole tiles.
 
 
 class KernelWorkload(Workload[DeviceHandle], Generic[D]):
@@ -34,7 +36,7 @@ class KernelWorkload(Workload[DeviceHandle], Generic[D]):
         key = [handle.shape for handle in tensors], self._symbols and [sizes.values[name] for name in self._symbols]
         latest, plans = self._latest
         if key != latest:
-            *operands, output = [Operand(at, one.shape, one.dtype, one.size) for at, one in enumerate(tensors)]
+            *operands, output = [_operand(position, handle) for position, handle in enumerate(tensors)]
             plans = list(self.launches(self.descriptor.resolve(sizes), operands, output))
             self._latest = key, plans
         return Launches(self.device, plans, tensors)
@@ -42,6 +44,12 @@ class KernelWorkload(Workload[DeviceHandle], Generic[D]):
     @abstractmethod
     def launches(self, layer: D, inputs: Sequence[Operand], output: Operand) -> Iterable[Plan]:
         """The launches for a descriptor whose sizes are resolved."""
+
+
+def _operand(position: int, handle: DeviceHandle) -> Operand:
+    if handle.size > MOST_ELEMENTS:
+        raise BackendError(f"a tensor of shape {list(handle.shape)} is beyond the limit of {MOST_ELEMENTS} elements")
+    return Operand(position, handle.shape, handle.dtype, handle.size)
 
 
 class Tunable(KernelWorkload[D]):
