@@ -5,6 +5,7 @@ import numpy as np
 from ferrule.graph import Graph, Layer, Tensor, dims, layers
 from ferrule.passes.adjacent_axes import adjacent_axes
 from ferrule.passes.channels_last import channels_last
+from ferrule.passes.convolve_before_enlarging import convolve_before_enlarging
 from ferrule.passes.fold_affine import fold_affine
 from ferrule.passes.fuse_epilogues import fuse_epilogues
 from ferrule.passes.remove_identities import remove_identities
@@ -21,7 +22,7 @@ def lower(graph: Graph) -> Graph:
     - global max and average pooling of floats is a Reduce;
     - a Reduce's axes are adjacent, and a Resize changes at most two adjacent ones.
     """
-    graph = channels_last(fold_affine(widen_half(graph)))
+    graph = convolve_before_enlarging(channels_last(fold_affine(widen_half(graph))))
     graph = split_transposed(fuse_epilogues(rewrite(graph, _use_general_layers)))
     return remove_identities(adjacent_axes(fuse_epilogues(graph)))
 

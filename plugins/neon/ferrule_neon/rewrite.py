@@ -8,6 +8,7 @@ from ferrule.graph.layers.image import TO_NCHW, TO_NHWC
 from ferrule.passes import Rewriter, fuse_attention, fuse_normalisation, lower, rewrite
 from ferrule_neon.floats.attention import absorb_transposes
 from ferrule_neon.floats.chaining import form_chains
+from ferrule_neon.floats.gates import absorb_gate, lengthen_runs
 from ferrule_neon.floats.packing import pack_floats
 from ferrule_neon.general_rewrites import rewrite_general
 from ferrule_neon.machine import Machine
@@ -19,7 +20,9 @@ from ferrule_neon.quantised.weights import pack_integers
 def rewrite_subgraph(graph: Graph, machine: Machine) -> Graph:
     graph = lower(rewrite(rewrite_general(graph, machine), partial(_pool_channels_last, machine.lanes)))
     graph = fuse_attention(fuse_normalisation(fuse_quantised_groups(graph)))
-    graph = pack_floats(rewrite(graph, absorb_transposes, partial(_separate_activation, machine.lanes)), machine)
+    graph = rewrite(
+        pack_floats(rewrite(graph, absorb_transposes), machine), absorb_gate, partial(lengthen_runs, machine)
+    )
     return form_chains(rewrite(graph, partial(_pack_integers, machine)), machine)
 
 
@@ -40,13 +43,3 @@ def _pool_channels_last(lanes: int, layer: Layer, new: Rewriter) -> Tensor | Non
         return None
     pooled = new.add(dataclasses.replace(pooling, layout="NHWC"), new.transpose(layer.inputs[0], TO_NHWC))
     return new.transpose(pooled, TO_NCHW)
-
-
-def _separate_activation(lanes: int, layer: Layer, new: Rewriter) -> Tensor | None:
-    """With very few filters most lanes are idle, so a costly function is cheaper in a pass of its own."""
-    fused = layer.descriptor
-    if not isinstance(fused, layers.FusedConvolution2d) or not fused.activation or fused.activation.bounds:
-        return None
-    if (fused.scale, fused.shift) != (1, 0) or dims.fixed(layer.inputs[1].shape)[0] > lanes // 2:
-        return None
-    return new.add(fused.activation, new.add(dataclasses.replace(fused, activation=None), *layer.inputs))

@@ -85,39 +85,59 @@ INLINE void multiply_lines(struct product *p, long lines, long output_line, long
     p->first.input = input;
 }
 
+INLINE void gate_folded_panel(const int fold, float *to, const float *panel, const float *gate, const struct convolution *c) {
+    for (long k = 0, floats = c->panel_width * fold; k < c->depth; k += fold) {
+        vec factors = fold > 1 ? vec_repeat(gate + k, fold) : vec_splat(gate[k]);
+        for (long i = 0; i < floats; i += LANES, to += LANES, panel += LANES)
+            vec_store(to, vec_load(panel) * factors);
+    }
+}
+
+/* Scales a pointwise panel by a factor for each channel. */
+static const float *gate_panel(float *to, const float *panel, const float *gate, const struct convolution *c) {
+    switch (c->fold) {
+    case 1: gate_folded_panel(1, to, panel, gate, c); break;
+    case 2: gate_folded_panel(2, to, panel, gate, c); break;
+    default: gate_folded_panel(4, to, panel, gate, c);
+    }
+    return to;
+}
+
 /* Multiplies a block's windows by each of its panels. Meanwhile it prefetches the input or the next panel. */
 static void convolve_block(const struct convolution *c, const struct convolution_block *block, void *const *tensors,
-                           void *scratch) {
+                           const float *gate, void *scratch) {
     long end = block->filters.first + block->filters.count, filter_size = c->y.kernel * c->x.kernel * c->depth;
     long phase_filters = c->row_phases > 1 ? c->filters / c->row_phases : c->filters, line = c->x.output * c->filters;
     long first = (block->image * c->y.output + block->y.first) * line + block->x.first * phase_filters;
     long panel_size = filter_size * c->panel_width, floats_ahead = c->cold_weights ? panel_size : 0;
     struct product p = {.fold = c->fold, .epilogue = &c->epilogue, .output_step = phase_filters, .cold = c->cold_output};
     find_windows(&p, c, block, tensors[1], scratch);
-    p.weights = (const float *)tensors[2] + block->filters.first * filter_size, p.weight_stride = c->panel_width;
+    const float *panel = (const float *)tensors[2] + block->filters.first * filter_size;
     if (block->group)
-        p.weights += block->group * round_up(c->group_filters, c->panel_width) * filter_size;
+        panel += block->group * round_up(c->group_filters, c->panel_width) * filter_size;
     if (c->cold_input) {
         struct span ahead = input_ahead(c, block);
         p.ahead = (const char *)((const float *)tensors[1] + ahead.first);
         floats_ahead = ahead.count / divide_up(block->filters.count, c->panel_width);
     }
-    for (long filter = block->filters.first; filter < end; filter += c->panel_width, p.weights += panel_size) {
+    for (long filter = block->filters.first; filter < end; filter += c->panel_width, panel += panel_size) {
         long channel = block->group * c->group_filters + filter, target = first + channel;
         if (c->row_phases > 1)
             target += channel / phase_filters * (c->x.output - 1) * phase_filters;
         p.first.output = (float *)tensors[0] + target;
         p.first.residual = tensors[4] ? (const float *)tensors[4] + target : NULL;
-        p.columns = lesser(c->panel_width, end - filter);
+        p.weights = gate ? gate_panel((float *)scratch + 16, panel, gate + block->image * c->depth, c) : panel;
+        p.weight_stride = c->panel_width, p.columns = lesser(c->panel_width, end - filter);
         start_from_bias(&p, (const float *)tensors[3] + channel);
         if (!c->cold_input)
-            p.ahead = (const char *)(p.weights + (c->cold_weights ? panel_size : 0));
+            p.ahead = (const char *)(panel + (c->cold_weights ? panel_size : 0));
         multiply_lines(&p, block->y.count, line, floats_ahead);
     }
 }
 
-/* Tensors: output, input, packed weights, bias, residual or NULL. Scratch: a long for each tap, and the patch. */
+/* Tensors: output, input, packed weights, bias, residual or NULL, gate or NULL.
+ * Scratch: a long for each tap, and the patch or the gated panel. */
 static void convolution(const void *parameters, void *const *tensors, long unit, void *scratch) {
     struct convolution_block block = convolution_block(parameters, unit);
-    convolve_block(parameters, &block, tensors, scratch);
+    convolve_block(parameters, &block, tensors, tensors[5], scratch);
 }

@@ -14,7 +14,7 @@ from ferrule_neon.sizing import FLOAT_BYTES, divide_up, round_up
 from ferrule_neon.steps import Call
 
 _BANDS_IN_L2 = 12
-_SPARE_ROWS = 6  # In a buffer, if it keeps some rows from band to band. They make it rarer that those are moved.
+_SPARE_ROWS = 10  # In a buffer, if it keeps some rows from band to band. They make it rarer that those are moved.
 _MOST_BAND_ROWS = 8
 _STRIPS_PER_THREAD = 4  # At most. Several let a fast core take over from a slow one.
 _FEWEST_STRIP_ROWS = 80  # Unless the threads need more strips.

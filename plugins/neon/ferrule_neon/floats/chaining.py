@@ -73,13 +73,13 @@ def _can_be_stage(layer: Layer) -> bool:
 
 
 def _reads_rows(layer: Layer, position: int) -> bool:
-    """Whether an input could come band by band. A resize reads its own whole, and a broadcast one again and again."""
+    """Whether an input could come band by band. A resize reads its own whole, and so does a batch that shares one image."""
     descriptor, tensor = layer.descriptor, layer.inputs[position]
     if isinstance(descriptor, FloatConvolution):
-        return position == 0 or (position == 3 and len(layer.inputs) - descriptor.transformed == 4)
+        return position == 0 or (position == 3 and len(layer.inputs) - descriptor.has_extra_input == 4)
     if isinstance(descriptor, layers.Pooling2d):
         return True
-    return not isinstance(descriptor, layers.Resize) and tensor.rank == 4 and tensor.shape[:2] == layer.output.shape[:2]
+    return not isinstance(descriptor, layers.Resize) and tensor.rank == 4 and tensor.shape[0] == layer.output.shape[0]
 
 
 def _weight_bytes(layer: Layer) -> int:

@@ -18,7 +18,7 @@ from ferrule_neon.steps import Call
 
 @dataclass(frozen=True, kw_only=True)
 class FloatConvolution(Packed):
-    """An NHWC convolution. Inputs: data, packed weights, bias, then any residual, then any transformed weights."""
+    """An NHWC convolution. Inputs: data, weights, bias, any residual, then any transformed weights or gate."""
 
     plans_alike = True
     convolution: layers.FusedConvolution2d
@@ -28,6 +28,7 @@ class FloatConvolution(Packed):
     fold: int = 1
     row_phases: int = 1
     depthwise: bool = False
+    gated: bool = False  # Its input is first multiplied by a factor for each channel of each image.
     method: Method | None = None  # The Winograd method that the weights were packed for.
 
     @property
@@ -35,8 +36,8 @@ class FloatConvolution(Packed):
         return "Convolution2d"
 
     @property
-    def transformed(self) -> bool:
-        return self.method in ("winograd", "winograd_rows")
+    def has_extra_input(self) -> bool:
+        return self.gated or self.method in ("winograd", "winograd_rows")
 
     def work(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> Dim:
         return self.convolution.work([inputs[0], self.weights], output)
@@ -46,26 +47,33 @@ class FloatConvolution(Packed):
         layer, kernel = self.convolution, self._kernel
         images, height, width, channels = input_shape
         _, rows, columns, filters = sizes.shape(self.convolved)
-        if flattens and self._pointwise:
-            images, height, rows, width, columns = 1, 1, 1, images * height * width, images * height * width
+        if flattens and self.pointwise:
+            joined = 1 if self.gated else images
+            images, height, rows, width, columns = (
+                images // joined,
+                1,
+                1,
+                joined * rows * columns,
+                joined * rows * columns,
+            )
         y = Axis(height, rows, kernel[0], layer.strides[0], layer.dilations[0], sizes.of(layer.pads[0][0]))
         x = Axis(width, columns, kernel[1], layer.strides[1], layer.dilations[1], sizes.of(layer.pads[1][0]))
         panels = self.panel_width, self.fold, self.row_phases
-        return Geometry(y, x, images, channels, filters, layer.groups, *panels, self._epilogue)
+        return Geometry(y, x, images, channels, filters, layer.groups, *panels, self._epilogue, self.gated)
 
     def plan(self, geometry: Geometry, machine: Machine) -> Plan:
         return machine.remembered(_depthwise_plan if self.depthwise else _dense_plan, geometry, self.method)
 
     def in_kernel_order(self, tensors: list[Any]) -> list[Any]:
-        """The output and the inputs, with None in place of a residual that is absent before transformed weights."""
-        return [*tensors[:4], None, tensors[4]] if self.transformed and len(tensors) == 5 else tensors
+        """The output and the inputs, with None in place of a residual that is absent before an extra input."""
+        return [*tensors[:4], None, tensors[4]] if self.has_extra_input and len(tensors) == 5 else tensors
 
     @cached_property
     def _kernel(self) -> tuple[int, ...]:
         return dims.fixed(self.weights.shape[1:3])
 
     @cached_property
-    def _pointwise(self) -> bool:
+    def pointwise(self) -> bool:
         layer = self.convolution
         return self._kernel == layer.strides == (1, 1) and layer.pads == ((0, 0), (0, 0)) and self.row_phases == 1
 

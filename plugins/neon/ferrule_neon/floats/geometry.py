@@ -57,6 +57,7 @@ class Geometry(NamedTuple):
     fold: int
     row_phases: int
     epilogue: tuple[Any, ...]
+    gated: bool
     band: int = 0  # In a chain, the rows that it would like at a time.
     buffered: tuple[bool, bool] = (False, False)  # Whether a chain keeps the input, and the output, in the cache.
 
@@ -85,7 +86,9 @@ class Geometry(NamedTuple):
         return pixel_blocks * groups * divide_up(self.filters // groups, blocks.filters)
 
     def patch_bytes(self, rows: int, columns: int) -> int:
-        """The scratch for a block's list of runs and its padded patch."""
+        """The scratch for a block's list of runs, and for its padded patch or its gated panel."""
+        if self.gated:
+            return (16 + self.depth * self.panel_width) * FLOAT_BYTES
         return (
             round_up(self.taps, 8) * LONG_BYTES + self.y.reach(rows) * self.x.reach(columns) * self.depth * FLOAT_BYTES
         )
@@ -107,7 +110,7 @@ class Geometry(NamedTuple):
         pixel_bytes = max(1, self.depth * self.y.stride * self.x.stride) * FLOAT_BYTES
         small = filters * self.taps * self.depth * FLOAT_BYTES <= machine.l2_bytes // 2
         reused = small and self.pixels >= _FEWEST_PIXELS * machine.threads
-        room = machine.l1_bytes // 2 if reused else machine.l2_bytes // 3
+        room = machine.l1_bytes // 2 if reused and not self.gated else machine.l2_bytes // 3
         most = min(max(room // pixel_bytes, _FEWEST_PIXELS), _MOST_PIXELS)
         rows, columns = self._pixel_block(most, tile_rows, machine.threads if reused else 1)
         blocks = Blocks(rows, columns, max(filters, 1))

@@ -60,7 +60,18 @@ def _pack_convolution(convolution: layers.FusedConvolution2d, layer: Layer, new:
         value = transformed_weights(value) if method == "winograd" else transformed_lines(value, convolution.strides[1])
         rest.append(panels(new.constant(value), 1, panel, new))
     packed = dataclasses.replace(packed, panel_width=panel.width, method=method)
-    return new.add(packed, x, panels(weights, groups, panel, new), *rest)
+    inputs = x, panels(weights, groups, panel, new), *rest
+    activation, busy = convolution.activation, filters * (1 if method else panel.fold)
+    if (
+        activation
+        and not activation.bounds
+        and busy <= machine.lanes // 2
+        and (convolution.scale, convolution.shift) == (1, 0)
+    ):
+        # Most lanes would be idle, so the function is cheaper in a pass of its own.
+        plain = dataclasses.replace(packed, convolution=dataclasses.replace(convolution, activation=None))
+        return new.add(activation, new.add(plain, *inputs))
+    return new.add(packed, *inputs)
 
 
 def _absorb_interleave(interleave: layers.Interleave, layer: Layer, new: Rewriter) -> Tensor | None:
