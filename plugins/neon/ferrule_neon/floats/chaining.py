@@ -73,7 +73,7 @@ def _can_be_stage(layer: Layer) -> bool:
 
 
 def _reads_rows(layer: Layer, position: int) -> bool:
-    """Whether an input could come band by band. A resize reads its own whole, and so does a batch that shares one image."""
+    """Whether an input could come band by band. Not for a resize, nor where a batch shares one image."""
     descriptor, tensor = layer.descriptor, layer.inputs[position]
     if isinstance(descriptor, FloatConvolution):
         return position == 0 or (position == 3 and len(layer.inputs) - descriptor.has_extra_input == 4)
