@@ -16,10 +16,8 @@ _LARGEST_COMPARED = 16  # Constants with this many elements or fewer count as on
 class FoldingBuilder(GraphBuilder):
     """Layers on constants give constants. Integer tensors made from sizes keep their values as expressions.
 
-    If it `shares`, a layer that repeats an earlier one gives that one's outputs.
+    A layer that repeats an earlier one gives that one's outputs.
     """
-
-    shares = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,7 +48,7 @@ class FoldingBuilder(GraphBuilder):
         return self.add(layers.WriteSizes(tuple(values.flat), values.shape), name=name)
 
     def append(self, layer: Layer) -> tuple[Tensor, ...]:
-        if not self.shares or not _is_repeatable(layer):
+        if not _is_repeatable(layer):
             return self._append(layer)
         key = layer.descriptor, *map(_identity, layer.inputs)
         if key not in self._earlier:
@@ -58,11 +56,16 @@ class FoldingBuilder(GraphBuilder):
         return self._earlier[key]
 
     def _append(self, layer: Layer) -> tuple[Tensor, ...]:
-        if isinstance(layer.descriptor, layers.WriteSizes):
-            self.symbolic[layer.output] = np.array(layer.descriptor.sizes, object).reshape(layer.descriptor.shape)
-        if isinstance(layer.descriptor, layers.Concat) and layer.descriptor.axis == 0:
+        descriptor = layer.descriptor
+        if type(descriptor) is layers.WriteSizes:
+            self.symbolic[layer.output] = np.array(descriptor.sizes, object).reshape(descriptor.shape)
+        if type(descriptor) is layers.Concat and descriptor.axis == 0:
             self._parts[layer.output] = layer.inputs
-        values = [value for value in map(self.known, layer.inputs) if value is not None]
+        values = []
+        for tensor in layer.inputs:
+            if tensor.value is None and tensor not in self.symbolic:
+                break
+            values.append(np.asarray(self.known(tensor)))
         if len(values) == len(layer.inputs) and self.may_fold(layer):
             constant = all(tensor.is_constant for tensor in layer.inputs)
             try:

@@ -29,8 +29,6 @@ class Rewriter(FoldingBuilder):
     A rule matches a pattern from its last layer backwards. The layers that it bypasses go if nothing else needs them.
     """
 
-    shares = False  # A tensor's readers are counted before the pass.
-
     def __init__(self) -> None:
         super().__init__()
         self._producers: dict[Tensor, Layer] = {}
@@ -39,17 +37,22 @@ class Rewriter(FoldingBuilder):
         self._name = ""
 
     def apply(self, graph: Graph, rule: Rule) -> Graph:
-        self.inputs, self.inherited, self._uses = dict(graph.inputs), graph.conditions(), graph.uses()
+        self._uses = graph.uses()
         replaced: dict[Tensor, Tensor] = {}
-        for original in graph.layers:
-            inputs = tuple([replaced.get(tensor, tensor) for tensor in original.inputs])
-            layer = original if inputs == original.inputs else dataclasses.replace(original, inputs=inputs)
+        for layer in graph.layers:
+            if not replaced.keys().isdisjoint(layer.inputs):
+                inputs = tuple([replaced.get(tensor, tensor) for tensor in layer.inputs])
+                layer = Layer(layer.name, layer.descriptor, inputs, layer.outputs, layer.conditions)
             self._name = layer.name
             result = rule(layer, self)
-            for old, new in zip(layer.outputs, [result] if result else self.append(layer), strict=True):
+            outputs = (result,) if result else self.append(layer)
+            for old, new in zip(layer.outputs, outputs, strict=True) if outputs is not layer.outputs else ():
                 if new is not old:
                     replaced[old] = new
                     self._uses[new] += self._uses[old] - layer.inputs.count(new)
+        if not replaced:
+            return graph
+        self.inputs, self.inherited = dict(graph.inputs), graph.conditions()
         built = self.build({name: replaced.get(tensor, tensor) for name, tensor in graph.outputs.items()})
         return dataclasses.replace(built, state=graph.state, aliases=graph.aliases)
 
@@ -58,8 +61,10 @@ class Rewriter(FoldingBuilder):
         return super().add_multiple(descriptor, *inputs, name=name or self._name)
 
     def append(self, layer: Layer) -> tuple[Tensor, ...]:
-        self._producers.update(dict.fromkeys(layer.outputs, layer))
-        return super().append(layer)
+        """No layers are shared, since the readers of each tensor are counted before the pass."""
+        for tensor in layer.outputs:
+            self._producers[tensor] = layer
+        return self._append(layer)
 
     def producer(self, tensor: Tensor, kind: type[D]) -> Match[D] | None:
         """The layer that makes `tensor`, if it is of that kind."""
