@@ -23,3 +23,11 @@ def padded(tensor: Tensor, blocks: Sequence[int], new: Rewriter) -> Tensor:
     if all(pair == (0, 0) for pair in pads):
         return tensor
     return new.add(layers.Pad(pads), tensor, new.constant(np.zeros((), tensor.dtype)))
+
+
+def repeat_channels(x: Tensor, times: int, new: Rewriter) -> Tensor:
+    """Gives each filter of a depthwise NHWC layer a channel of its own."""
+    if times == 1:
+        return x
+    repeated = new.add(layers.Broadcast((*x.shape, times)), new.reshape(x, (*x.shape, 1)))
+    return new.reshape(repeated, (*x.shape[:3], x.shape[3] * times))

@@ -6,6 +6,7 @@ from functools import partial
 from ferrule.graph import Graph, Layer, Tensor, dims, layers
 from ferrule.graph.layers.image import TO_NCHW, TO_NHWC
 from ferrule.passes import Rewriter, fuse_attention, fuse_normalisation, lower, rewrite
+from ferrule_neon.floats.affine import fuse_affine
 from ferrule_neon.floats.attention import absorb_transposes
 from ferrule_neon.floats.chaining import form_chains
 from ferrule_neon.floats.gates import absorb_gate, lengthen_runs
@@ -20,9 +21,8 @@ from ferrule_neon.quantised.weights import pack_integers
 def rewrite_subgraph(graph: Graph, machine: Machine) -> Graph:
     graph = lower(rewrite(rewrite_general(graph, machine), partial(_pool_channels_last, machine.lanes)))
     graph = fuse_attention(fuse_normalisation(fuse_quantised_groups(graph)))
-    graph = rewrite(
-        pack_floats(rewrite(graph, absorb_transposes), machine), absorb_gate, partial(lengthen_runs, machine)
-    )
+    graph = pack_floats(rewrite(graph, absorb_transposes), machine)
+    graph = rewrite(graph, absorb_gate, fuse_affine, partial(lengthen_runs, machine))
     return form_chains(rewrite(graph, partial(_pack_integers, machine)), machine)
 
 

@@ -117,6 +117,6 @@ struct float_kernels {
     long tall_rows;  /* Of the tallest tile, which has one vector in each. */
     long lean_tiles; /* The tiles that winograd_lean multiplies at once. */
     kernel *convolution, *winograd, *winograd_lean, *depthwise, *mat_mul, *pooling, *reduce, *softmax, *resize;
-    kernel *normalisation, *attention, *winograd_rows, *chain;
+    kernel *normalisation, *attention, *affine, *winograd_rows, *chain;
     void (*measure_chain)(const struct chain *chain, long *most_rows); /* That each stage's buffer must hold. */
 };

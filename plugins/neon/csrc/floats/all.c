@@ -12,6 +12,7 @@
 
 #include "winograd_transforms.h"
 
+#include "affine.c"
 #include "attention.c"
 #include "chain.c"
 #include "depthwise.c"
@@ -36,6 +37,7 @@ static const struct float_kernels float_kernels = {
     .softmax = softmax,
     .resize = resize,
     .normalisation = normalisation,
+    .affine = affine,
     .attention = attention,
     .winograd_rows = winograd_rows,
     .chain = chain,

@@ -9,6 +9,7 @@ import numpy as np
 
 from ferrule.graph import Graph, Layer, Sizes, Tensor, dims, layers
 from ferrule_neon._native import lib
+from ferrule_neon.floats.affine import Affine
 from ferrule_neon.floats.chain import Chain, Stage
 from ferrule_neon.floats.convolution import FloatConvolution
 from ferrule_neon.floats.typical import typical_sizes
@@ -67,7 +68,7 @@ def _can_be_stage(layer: Layer) -> bool:
             return axis > 1 and len(set(layer.inputs)) < lib.MOST_LINKS
         case layers.Pad(pads):
             return pads[:2] == ((0, 0), (0, 0))
-        case layers.Activation() | layers.Arithmetic():
+        case layers.Activation() | layers.Arithmetic() | Affine():
             return all(tensor.rank == 4 or (tensor.is_constant and tensor.rank < 2) for tensor in layer.inputs)
     return False
 

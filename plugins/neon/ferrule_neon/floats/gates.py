@@ -7,6 +7,7 @@ import numpy as np
 from ferrule.graph import Layer, Tensor, dims, layers
 from ferrule.passes import Rewriter
 from ferrule.passes.rewriter import both_ways
+from ferrule_neon.floats.affine import Affine
 from ferrule_neon.floats.convolution import FloatConvolution
 from ferrule_neon.machine import Machine
 
@@ -33,7 +34,7 @@ def absorb_gate(layer: Layer, new: Rewriter) -> Tensor | None:
 def lengthen_runs(machine: Machine, layer: Layer, new: Rewriter) -> Tensor | None:
     """With few channels, arithmetic is quicker on an operand that is repeated for a whole row."""
     if (
-        not isinstance(layer.descriptor, layers.Arithmetic)
+        not isinstance(layer.descriptor, layers.Arithmetic | Affine)
         or layer.output.dtype != np.float32
         or layer.output.rank != 4
     ):
@@ -44,7 +45,7 @@ def lengthen_runs(machine: Machine, layer: Layer, new: Rewriter) -> Tensor | Non
     ):
         return None
     short = [tensor.shape[-1:] == (channels,) and set(tensor.shape[-3:-1]) <= {1} for tensor in layer.inputs]
-    if sum(short) != 1 or 1 in (width, channels):
+    if short.count(False) != 1 or 1 in (width, channels):
         return None
     row = layers.Broadcast((1, 1, width, channels))
     return new.add(layer.descriptor, *(new.add(row, x) if s else x for x, s in zip(layer.inputs, short, strict=True)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ferrule.graph import Graph, Layer, Tensor, dims, layers
 from ferrule.passes import Rewriter, rewrite
-from ferrule.passes.packing import padded
+from ferrule.passes.packing import padded, repeat_channels
 from ferrule.plugin.winograd import transformed_lines, transformed_weights
 from ferrule_neon.floats.convolution import FloatConvolution
 from ferrule_neon.floats.mat_mul import PaddedMatMul
@@ -38,6 +38,9 @@ def pack_floats(graph: Graph, machine: Machine) -> Graph:
 def _pack_convolution(convolution: layers.FusedConvolution2d, layer: Layer, new: Rewriter, machine: Machine) -> Tensor:
     (x, weights, *rest), result, groups = layer.inputs, layer.output.info, convolution.groups
     filters, _, _, depth = dims.fixed(weights.shape)
+    if depth == 1 and 1 < groups < filters < groups * machine.lanes:  # Repeating each channel makes it depthwise.
+        x, groups = repeat_channels(x, filters // groups, new), filters
+        convolution = dataclasses.replace(convolution, groups=groups)
     depthwise = depth == 1 and filters == groups
     panel = Panel(round_up(filters, machine.lanes)) if depthwise else _panel(filters // groups, depth, machine)
     packed = FloatConvolution(
