@@ -22,7 +22,7 @@ MODELS = {
     "neon_i8mm": ("neoverse-n2", "cortex-a510"),
 }
 FLOAT_TILES = [f"tile_functions[0][{vectors}][TILE_ROWS({vectors})]" for vectors in (2, 3)]
-INTEGER_TILES = [f"integer_tiles[{vectors}][INTEGER_ROWS({vectors})]" for vectors in (2, 3, 4)]
+INTEGER_TILES = [f"integer_tiles[0][{vectors}][INTEGER_ROWS({vectors})]" for vectors in (2, 3, 4)]
 FUNCTIONS = {"neon": FLOAT_TILES + INTEGER_TILES, "neon_dot": INTEGER_TILES, "neon_i8mm": INTEGER_TILES}
 MULTIPLY = re.compile(r"\s*(fmla|sdot|smlal2?|smmla)\s")
 ITERATIONS = 200

@@ -23,7 +23,7 @@ NEON_FLAGS = ["-fno-schedule-insns"]  # gcc's early scheduler makes the register
 ARM_SETS = {
     "neon": NEON_FLAGS,
     "neon_dot": [*NEON_FLAGS, "-march=armv8.2-a+dotprod"],
-    "neon_i8mm": [*NEON_FLAGS, "-march=armv8.2-a+dotprod+i8mm"],
+    "neon_i8mm": [*NEON_FLAGS, "-march=armv8.2-a+dotprod+i8mm+bf16"],
 }
 X86_SETS = {"avx2": AVX2_FLAGS, "avx512": AVX512_FLAGS, "avx512_vnni": [*AVX512_FLAGS, "-mavx512vnni"]}
 BY_TARGET = {"aarch64": ARM_SETS, "arm64": ARM_SETS, "x86_64": X86_SETS}

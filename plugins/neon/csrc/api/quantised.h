@@ -20,10 +20,11 @@ struct integer_convolution {
     long panel_width, filter_bytes; /* A panel has this many bytes for each filter, padded to whole vectors. */
     long runs, run_length;          /* A window is so many runs of so many values: its rows, or else its taps. */
     int weight_offset;              /* The one of all filters, for AS_BYTES. For other endings, whether there are any. */
+    int streams;                    /* The input is too large for the cache and the weights are not, so it is prefetched. */
     enum ending ending;
     struct storage input, output;
     struct byte_addition addition; /* Of the residual, as `b`. */
-    struct epilogue epilogue;      /* For AS_FLOATS. */
+    struct epilogue epilogue;      /* For floats. */
 };
 
 /* Weights come in chunks of a vector of bytes. A chunk is part of a pixel or, if `pixels` is not 0, of that many. */
@@ -87,9 +88,11 @@ struct quantised_softmax {
 
 struct quantised_kernels {
     long lane_operands; /* 4 bytes, or 2 of 16 bits. */
-    long step;          /* How many weights of a filter lie together. */
+    long step_bytes;    /* Of a filter's weights, that lie together. */
     int signed_values, split_pairs;
     long panel_vectors, tile_rows[5];
+    int (*has_bfloat16)(void);
+    kernel *bfloat16_convolution;
     kernel *integer_convolution, *integer_depthwise, *wide_convolution, *wide_depthwise;
     kernel *byte_pooling, *quantised_pooling, *byte_addition, *quantised_arithmetic, *look_up;
     kernel *quantised_resize, *quantised_softmax, *convert;

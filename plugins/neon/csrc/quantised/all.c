@@ -7,6 +7,7 @@
 #include "convert.c"
 
 #include "arithmetic.c"
+#include "bfloat16.c"
 #include "convolution.c"
 #include "depthwise.c"
 #include "dynamic.c"
@@ -18,13 +19,15 @@
 
 static const struct quantised_kernels quantised_kernels = {
     .lane_operands = LANE_OPERANDS,
-    .step = STEP_BYTES / OPERAND_BYTES,
+    .step_bytes = STEP_BYTES,
     .signed_values = SIGNED_VALUES,
 #ifdef SPLIT_PAIRS
     .split_pairs = true,
 #endif
     .panel_vectors = INTEGER_VECTORS,
     .tile_rows = {0, INTEGER_ROWS(1), INTEGER_ROWS(2), INTEGER_ROWS(3), INTEGER_ROWS(4)},
+    .has_bfloat16 = has_bfloat16,
+    .bfloat16_convolution = bfloat16_convolution,
     .integer_convolution = integer_convolution,
     .integer_depthwise = integer_depthwise,
     .wide_convolution = wide_convolution,

@@ -34,8 +34,9 @@ static void end_by_doubles(struct kept_sums k, const struct integer_convolution 
 }
 
 /* With an epilogue, the floats replace the sums, take it there, and are then copied out. */
-static void end_as_floats(struct kept_sums k, const struct integer_convolution *c, void *const *tensors, int32_t zero) {
-    const float scale = *(const float *)tensors[3], *residual = tensors[4];
+static void end_as_floats(struct kept_sums k, const struct integer_convolution *c, void *const *tensors) {
+    const float *grid = tensors[3], *residual = tensors[4], scale = grid[0];
+    const int32_t zero = (int32_t)grid[1] + sign_flip(&c->input) - VALUE_FLIP;
     bool direct = c->epilogue.function == IDENTITY && c->epilogue.scale == 1 && c->epilogue.shift == 0;
     float *output = tensors[0];
     vec *values = (vec *)k.sums;
@@ -57,17 +58,17 @@ static void end_as_floats(struct kept_sums k, const struct integer_convolution *
 }
 
 static void multiply_and_end(struct integer_product p, const struct integer_convolution *c, void *const *tensors,
-                             const int32_t *window_sums, long rows, long target, const struct storage *input) {
-    long planes = is_byte(input) ? 1 : 2, vectors = divide_up(p.columns, LANES), panel_bytes = vectors * LANES * c->filter_bytes;
+                             const int32_t *window_sums, long rows, long target, long bytes_ahead) {
+    long planes = is_byte(&c->input) ? 1 : 2, vectors = divide_up(p.columns, LANES);
     const int32_t *sources = p.sources;
     for (long first = 0; first < rows; first += KEPT_ROWS) {
         long count = lesser(KEPT_ROWS, rows - first);
         p.sources = sources + first;
-        multiply_integers(&p, count, panel_bytes * count / rows);
+        multiply_integers(&p, count, bytes_ahead * count / rows);
         struct kept_sums kept = {p.sums, p.terms, window_sums ? window_sums + first : NULL, count, vectors, p.columns,
                                  target + first / planes * c->filters, c->filters};
         if (c->ending == AS_FLOATS)
-            end_as_floats(kept, c, tensors, unsigned_zero(input) - VALUE_FLIP);
+            end_as_floats(kept, c, tensors);
         else
             end_by_doubles(kept, c, tensors[0]);
     }
@@ -109,13 +110,13 @@ static void integer_convolution(const void *parameters, void *const *tensors, lo
             const char *panel = (const char *)tensors[2] + (group * round_up(group_filters, LANES) + filter) * c->filter_bytes;
             long target = block.first_pixel * c->filters + group * group_filters + filter;
             p.columns = lesser(c->panel_width, end - filter);
-            long vectors = divide_up(p.columns, LANES), panel_bytes = vectors * LANES * c->filter_bytes;
+            long vectors = divide_up(p.columns, LANES), ahead = aim_ahead(&p, c, &block, tensors[1], panel, filter);
             p.terms = (const ivec *)panel, p.weights = p.terms + vectors * (c->ending == AS_BYTES ? WEIGHT_OFFSETS : ALL_TERMS);
-            p.output = (uint8_t *)tensors[0] + target, p.ahead = panel + panel_bytes;
+            p.output = (uint8_t *)tensors[0] + target;
             if (c->ending == AS_BYTES)
-                multiply_integers(&p, rows, panel_bytes);
+                multiply_integers(&p, rows, ahead);
             else
-                multiply_and_end(p, c, tensors, window_sums, rows, target, &input);
+                multiply_and_end(p, c, tensors, window_sums, rows, target, ahead);
         }
     }
     if (c->ending != AS_FLOATS && tensors[3])

@@ -35,7 +35,8 @@ static void list_runs(int32_t *runs, const struct integer_convolution *c, long r
             *runs++ = y * c->y.dilation * row_stride + x * c->x.dilation * pixel_stride;
 }
 
-/* One byte of each stored value becomes an operand. 16-bit values make two planes, which are multiplied apart. */
+/* One byte of each stored value becomes an operand. 16-bit values make two planes, which are multiplied apart.
+ * Floats, whose stride is 4, are rounded to bfloat16. */
 struct plane {
     const uint8_t *bytes, *end;
     long stride;
@@ -43,16 +44,28 @@ struct plane {
 };
 
 INLINE struct plane input_plane(const void *input, long size, const struct storage *storage, int index) {
-    long stride = is_byte(storage) ? 1 : 2;
+    long stride = ELEMENT_BYTES[storage->element];
     bool has_sign = storage->element == INT8 || (storage->element == INT16 && index);
-    uint8_t flip = (has_sign ? 0x80 : 0) ^ VALUE_FLIP, zero = (storage->zero_point >> 8 * index) ^ flip;
+    uint8_t flip = stride == 4 ? 0 : (has_sign ? 0x80 : 0) ^ VALUE_FLIP, zero = (storage->zero_point >> 8 * index) ^ flip;
     return (struct plane){(const uint8_t *)input + index, (const uint8_t *)input + size * stride, stride, flip, zero};
+}
+
+INLINE long operand_bytes(struct plane plane) { return HAS_BFLOAT16 && plane.stride == 4 ? 2 : OPERAND_BYTES; }
+
+INLINE void round_to_bfloat16(uint8_t *to, const float *from, long count) {
+    long i = 0;
+    for (; i + 2 * LANES <= count; i += 2 * LANES)
+        ivec_store(to + 2 * i, bfloat16_gather(vec_load(from + i), vec_load(from + i + LANES)));
+    for (; i < count; i += LANES)
+        ivec_store(to + 2 * i, bfloat16_gather(vec_load_part(from + i, lesser(LANES, count - i)), vec_splat(0)));
 }
 
 INLINE void stage_values(uint8_t *restrict to, struct plane plane, long first, long count) {
     const uint8_t *restrict from = plane.bytes + first * plane.stride;
     if (OPERAND_BYTES == 1 && plane.stride == 1) {
         copy_flipped(to, from, count, plane.end, bvec_splat(plane.flip));
+    } else if (HAS_BFLOAT16 && plane.stride == 4) {
+        round_to_bfloat16(to, (const float *)from, count);
     } else if (plane.stride == 1) {
         for (long i = 0; i < count; i++)
             ((uint16_t *)to)[i] = from[i] ^ plane.flip;
@@ -65,19 +78,37 @@ INLINE void stage_values(uint8_t *restrict to, struct plane plane, long first, l
     }
 }
 
+/* The parts of its reach that some outputs read: all of it, or a stretch for each tap if those lie apart. */
+struct stretches {
+    long count, length, spacing;
+};
+
+INLINE struct stretches stretches(const struct axis *axis, struct span reach) {
+    long length = reach.count - (axis->kernel - 1) * axis->dilation;
+    return axis->dilation > length ? (struct stretches){axis->kernel, length, axis->dilation} : (struct stretches){1, reach.count, 0};
+}
+
+/* Copies some columns of the row that starts at `row_start`, or only padding if that is negative. */
+INLINE void stage_row(uint8_t *to, struct plane plane, const struct integer_convolution *c, long row_start, struct span columns) {
+    struct span within = part_inside(columns, row_start < 0 ? 0 : c->x.input);
+    long pixel_bytes = c->channels * operand_bytes(plane), end = within.first + within.count;
+    bvec padding = (bvec)ivec_splat(plane.zero * (OPERAND_BYTES == 1 ? 0x01010101u : 0x10001u));
+    fill_bytes(to, padding, within.first * pixel_bytes);
+    stage_values(to + within.first * pixel_bytes, plane, (row_start + columns.first + within.first) * c->channels, within.count * c->channels);
+    fill_bytes(to + end * pixel_bytes, padding, (columns.count - end) * pixel_bytes);
+}
+
 /* Copies the input that a block reads, with its padding. */
 static void stage_plane(uint8_t *patch, struct plane plane, const struct integer_convolution *c, long image, struct span rows,
                         struct span columns) {
-    struct span within = part_inside(columns, c->x.input);
-    long channels = c->channels, pixel_bytes = channels * OPERAND_BYTES;
-    bvec padding = (bvec)ivec_splat(plane.zero * (OPERAND_BYTES == 1 ? 0x01010101u : 0x10001u));
-    for (long y = rows.first; y < rows.first + rows.count; y++, patch += columns.count * pixel_bytes) {
-        long count = inside(y, c->y.input) ? within.count : 0, end = within.first + count;
-        long first = (image * c->y.input + y) * c->x.input + columns.first + within.first;
-        fill_bytes(patch, padding, within.first * pixel_bytes);
-        stage_values(patch + within.first * pixel_bytes, plane, first * channels, count * channels);
-        fill_bytes(patch + end * pixel_bytes, padding, (columns.count - end) * pixel_bytes);
-    }
+    const struct stretches down = stretches(&c->y, rows), across = stretches(&c->x, columns);
+    long pixel_bytes = c->channels * operand_bytes(plane);
+    for (long i = 0; i < down.count; i++)
+        for (long y = i * down.spacing; y < i * down.spacing + down.length; y++) {
+            long row_start = inside(rows.first + y, c->y.input) ? (image * c->y.input + rows.first + y) * c->x.input : -1;
+            for (long j = 0, x = 0; j < across.count; j++, x += across.spacing)
+                stage_row(patch + (y * columns.count + x) * pixel_bytes, plane, c, row_start, (struct span){columns.first + x, across.length});
+        }
 }
 
 /* Points the product at a block's windows. They are read in place if they are operands already, need no padding and
@@ -85,10 +116,11 @@ static void stage_plane(uint8_t *patch, struct plane plane, const struct integer
 static void find_integer_windows(struct integer_product *p, const struct integer_convolution *c, const struct window_block *block,
                                  const void *input, const struct storage *storage, int32_t *sources, int32_t *runs, uint8_t *patch) {
     struct span rows = window_reach(&c->y, block->y), columns = window_reach(&c->x, block->x);
-    long size = c->images * c->y.input * c->x.input * c->channels, pixel_stride = c->channels * OPERAND_BYTES;
+    long size = c->images * c->y.input * c->x.input * c->channels;
     long first = ((block->image * c->y.input + rows.first) * c->x.input + columns.first) * c->channels;
     long row_stride = c->x.input * c->channels, end = first + (rows.count - 1) * row_stride + columns.count * c->channels;
     struct plane low = input_plane(input, size, storage, 0);
+    long pixel_stride = c->channels * operand_bytes(low);
     bool unpadded = part_inside(rows, c->y.input).count == rows.count && part_inside(columns, c->x.input).count == columns.count;
     long spare = c->weight_offset || c->run_length % STEP_BYTES ? VECTOR_BYTES : 0;
     if (OPERAND_BYTES == 1 && low.stride == 1 && !low.flip && unpadded && end + spare <= size && end - first < INT32_MAX / 2) {
@@ -107,7 +139,21 @@ static void find_integer_windows(struct integer_product *p, const struct integer
             sources[2 * i + 1] = sources[i] + apart, sources[2 * i] = sources[i];
     }
     p->sources = sources, p->runs = runs, p->run_count = c->runs;
-    p->run_bytes = round_up(c->run_length * OPERAND_BYTES, STEP_BYTES);
+    p->run_bytes = round_up(c->run_length * operand_bytes(low), STEP_BYTES);
+}
+
+/* What to prefetch during a panel's product: the next panel, or its share of the input that the next block brings in. */
+INLINE long aim_ahead(struct integer_product *p, const struct integer_convolution *c, const struct window_block *block,
+                      const char *input, const char *panel, long filter) {
+    long panel_bytes = round_up(p->columns, LANES) * c->filter_bytes;
+    if (!c->streams)
+        return p->ahead = panel + panel_bytes, panel_bytes;
+    struct span rows = window_reach(&c->y, block->y), columns = window_reach(&c->x, block->x);
+    long last_row = block->image * c->y.input + rows.first + rows.count - 1, pixel_bytes = c->channels * ELEMENT_BYTES[c->input.element];
+    long next = last_row * c->x.input + lesser(columns.first + columns.count, c->x.input);
+    long share = block->pixels * c->y.stride * c->x.stride * pixel_bytes / block->filters.count + 1;
+    p->ahead = input + next * pixel_bytes + (filter - block->filters.first) * share;
+    return p->columns * share;
 }
 
 /* Adds neighbouring lanes, of a and then of b. */

@@ -50,5 +50,22 @@ INLINE bvec bvec_look_up(const bvec table[4], bvec x) {
     return (bvec)_mm512_mask_blend_epi8(0xaaaaaaaaaaaaaaaa, even, _mm512_slli_epi16(odd, 8));
 }
 
+#ifdef __AVX512VNNI__
+#define HAS_BFLOAT16 true
+
+INLINE bool cpu_has_bfloat16(void) { return __builtin_cpu_supports("avx512bf16"); }
+
+INLINE ivec bfloat16_gather(vec a, vec b) {
+    ivec rounded;
+    __asm__("vcvtne2ps2bf16 %1, %2, %0" : "=v"(rounded) : "v"(a), "v"(b));
+    return rounded;
+}
+
+INLINE ivec bfloat16_dot(ivec weights, ivec values, ivec sums) {
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(values), "v"(weights));
+    return sums;
+}
+#endif
+
 #define INTEGER_VECTORS 4
 #define INTEGER_ROWS(vectors) ((vectors) == 4 ? 6 : 8)

@@ -125,6 +125,21 @@ INLINE void ivec_swap_squares(ivec *a, ivec *b) {
     int64x2_t first = (int64x2_t)*a, second = (int64x2_t)*b;
     *a = (ivec)vzip1q_s64(first, second), *b = (ivec)vzip2q_s64(first, second);
 }
+
+/* bfloat16 operands take the place of two bytes, and the sums are the bits of floats. Not every CPU of the set has them. */
+#include <sys/auxv.h>
+#define HAS_BFLOAT16 true
+
+INLINE bool cpu_has_bfloat16(void) { return getauxval(AT_HWCAP2) & HWCAP2_BF16; }
+
+/* Rounds two vectors into one. */
+INLINE ivec bfloat16_gather(vec a, vec b) { return (ivec)vcvtq_high_bf16_f32(vcvtq_low_bf16_f32(a), b); }
+
+/* Like ivec_dot_square here, and like ivec_dot on a set without squares. */
+INLINE ivec bfloat16_dot(ivec weights, ivec rows, ivec square) {
+    __asm__ volatile("bfmmla %0.4s, %1.8h, %2.8h" : "+w"(square) : "w"(rows), "w"(weights));
+    return square;
+}
 #else
 #define INTEGER_ROWS(vectors) ((vectors) == 4 ? 5 : (vectors) == 3 ? 6 : 8)
 #endif

@@ -56,6 +56,8 @@ def _cut(fields: Fields, value_bytes: int, weight_bytes: int, width: int, machin
     unit = machine.kernels.quantised.tile_rows[width // machine.lanes]
     most = min(max(most, _FEWEST_PIXELS), _MOST_PIXELS)
     blocks = images * _cut_pixels(y, x, most, unit, divide_up(threads, images) if small else 1)
+    input_bytes = images * y["input"] * x["input"] * pixel_bytes
+    fields["streams"] = input_bytes > max(machine.l2_bytes // 2, 4 * weight_bytes)
     uneven = blocks % threads and blocks < 4 * threads
     fields["filter_block"] = shared_block(filters, filters, threads if uneven else 1, width)
     patch = parameters.reach(y, y["block"]) * parameters.reach(x, x["block"]) * pixel_bytes
@@ -79,6 +81,15 @@ def convolution(packed: kinds.IntegerConvolution, bound: Bound) -> list[Call]:
     work = bound.vectors(bound.output.size * (fields["filter_bytes"] // 4 * x.dtype.itemsize + 8))
     struct = ffi.new("struct integer_convolution *", fields)
     return [Call(kernels.integer_convolution, struct, bound.tensors, units, work, scratch)]
+
+
+@planner
+def bfloat16_convolution(packed: kinds.Bfloat16Convolution, bound: Bound) -> list[Call]:
+    machine, fields = bound.machine, _fields(packed, bound)
+    units, scratch = _cut(fields, 2, bound.inputs[1].nbytes, fields["panel_width"], machine)
+    work = bound.vectors(bound.output.size * (fields["filter_bytes"] // 4 + 8))
+    struct = ffi.new("struct integer_convolution *", fields)
+    return [Call(machine.kernels.quantised.bfloat16_convolution, struct, bound.tensors, units, work, scratch)]
 
 
 @planner

@@ -103,6 +103,10 @@ class IntegerConvolution(IntegerLayer):
     """Inputs: data, panels, then the grid if it gives floats, then any residual."""
 
 
+class Bfloat16Convolution(IntegerLayer):
+    """Inputs: floats, panels of bfloat16, and any residual."""
+
+
 class IntegerDepthwise(IntegerLayer):
     """Inputs: bytes, and chunks of weights."""
 

@@ -23,7 +23,7 @@ def _as_bytes(array: Array, *leading: int) -> Array:
     return np.ascontiguousarray(array).reshape(*leading, math.prod(array.shape[len(leading) :])).view(np.uint8)
 
 
-def _operands(weights: Array, machine: Machine) -> Array:
+def as_operands(weights: Array, machine: Machine) -> Array:
     return weights.astype(np.int8 if machine.kernels.quantised.lane_operands == 4 else np.int16, order="C")
 
 
@@ -34,10 +34,10 @@ def _in_vectors(operands: Array, machine: Machine) -> Array:
 
 
 def product_panels(weights: Array, terms: list[Array], groups: int, machine: Machine) -> tuple[Array, Fields]:
-    """From [filter, run, value] weights. The last panel of each group has only as many vectors as it needs."""
+    """From [filter, run, value] operands. The last panel of each group has only as many vectors as it needs."""
     kernels, filters = machine.kernels.quantised, len(weights) // groups
-    operands = _padded(_operands(weights, machine), 2, kernels.step)
-    steps = _as_bytes(operands, groups * filters).view(f"u{kernels.step * operands.itemsize}")
+    operands = _padded(weights, 2, kernels.step_bytes // weights.itemsize)
+    steps = _as_bytes(operands, groups * filters).view(f"u{kernels.step_bytes}")
     rows = [
         _padded(row.reshape(groups, filters, row.size // len(weights)), 1, machine.lanes) for row in (*terms, steps)
     ]
@@ -73,7 +73,7 @@ def depthwise_chunks(
         signs = np.where(weights.max(axis=(1, 2)) > 254, -1, 1)  # Two bytes reach -256, but only 254.
         weights, starts, multipliers = weights * signs[:, None, None], starts * signs, multipliers * signs
         parts = [weights >> 1, weights - (weights >> 1)]
-    taps = _padded(_operands(np.stack(parts, 1), machine), 3, operands)
+    taps = _padded(as_operands(np.stack(parts, 1), machine), 3, operands)
     grouped = taps.reshape(channels, len(parts), rows, -1, operands)[lanes].transpose(0, 4, 3, 2, 1, 5)
     chunks = starts.astype(np.int32)[lanes], multipliers.astype(np.float32)[lanes], _in_vectors(grouped, machine)
     fields = {"channels": channels, "pixels": pixels, "chunks": len(lanes), "parts": len(parts)}

@@ -80,10 +80,9 @@ def _add_product(
     machine: Machine,
 ) -> Tensor:
     stored = centred - offsets.astype(np.int16).reshape(-1, 1, 1, 1) if offsets.any() else centred
-    fields = fields | _window(layer, centred.shape, layer.groups)
-    packed, chosen = layouts.product_panels(
-        stored.reshape(len(stored), fields["runs"], -1), terms, layer.groups, machine
-    )
+    fields = fields | window_fields(layer, centred.shape, layer.groups)
+    operands = layouts.as_operands(stored, machine).reshape(len(stored), fields["runs"], fields["run_length"])
+    packed, chosen = layouts.product_panels(operands, terms, layer.groups, machine)
     weights = TensorInfo(centred.shape, np.int8)
     product = kinds.IntegerConvolution(output, convolution=layer, weights=weights, fields=fields | chosen)
     return new.add(product, inputs[0], new.constant(packed), *inputs[1:])
@@ -93,7 +92,7 @@ def _storages(x: TensorInfo, output: TensorInfo, layer: layers.Convolution2d) ->
     return {"input": parameters.storage(x), "output": parameters.storage(output, layer.activation)}
 
 
-def _window(layer: layers.Convolution2d, shape: tuple[int, ...], groups: int) -> Fields:
+def window_fields(layer: layers.Convolution2d, shape: tuple[int, ...], groups: int) -> Fields:
     """A row of the window is one run if its values are consecutive."""
     _, rows, columns, depth = shape
     joined = layer.groups == 1 and layer.dilations[1] == 1
@@ -106,7 +105,7 @@ def _pack_wide(packed: PackedConvolution, inputs: tuple[Tensor, ...], new: Rewri
     shape = dims.fixed(weights.shape)
     depthwise = shape[3] == 1 and layer.groups > 1
     fields = _storages(x.info, packed.result, layer)
-    fields |= _window(layer, shape, 1 if depthwise else layer.groups)
+    fields |= window_fields(layer, shape, 1 if depthwise else layer.groups)
     wide = kinds.WideConvolution(
         packed.result, convolution=layer, weights=weights.info, fields=fields, depthwise=depthwise
     )
