@@ -232,3 +232,14 @@ def test_tensors_between_convolutions_may_change_their_sign(dtype):
     x = convolve(case, stored(case, case.data([1, 7, 9, 5]), dtype), 20, (3, 3), activation=None)
     y = convolve(case, convolve(case, x, 20, (3, 3), 20, pads=((1, 1), (1, 1))), 9, (1, 1))
     assert kernels_used(case, y, real(case, x)).count("integer_") == 3
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+@pytest.mark.parametrize(("size", "dilations"), [((12, 60), (9, 7)), ((1, 1900), (1, 800))])
+def test_taps_that_lie_far_apart(dtype, size, dilations):
+    case = Case(dtype, size)
+    pads = tuple((reach, reach) for reach in dilations)
+    y = convolve(
+        case, case.data([1, *size, 301 if size[0] > 1 else 9], dtype), 5, (3, 3), dilations=dilations, pads=pads
+    )
+    assert kernels_used(case, y) == "integer_convolution"

@@ -29,7 +29,8 @@ def reduce(layer: layers.Reduce, output: TensorInfo, x: Operand) -> Array:
 
 @implements
 def softmax(layer: layers.Softmax, output: TensorInfo, x: Operand) -> Array:
-    powers = np.exp(x.data - x.data.max(layer.axis, keepdims=True, initial=-np.inf))
+    """In float64, so that a backend can match a quantised result bit for bit."""
+    powers = np.exp(x.data.astype(np.float64) - x.data.max(layer.axis, keepdims=True, initial=-np.inf))
     return np.asarray(powers / powers.sum(layer.axis, keepdims=True))
 
 

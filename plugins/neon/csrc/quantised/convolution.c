@@ -2,8 +2,6 @@
 
 enum { KEPT_ROWS = 24 }; /* Sums that do not end AS_BYTES wait in scratch, this many rows at a time. */
 
-typedef double dvec __attribute__((vector_size(LANES * 8)));
-
 /* Sums in scratch, and where their results go. */
 struct kept_sums {
     const ivec *sums, *terms;
@@ -21,13 +19,13 @@ static void end_by_doubles(struct kept_sums k, const struct integer_convolution 
     const struct storage storage = c->output;
     long planes = is_byte(&c->input) ? 1 : 2;
     for (long v = 0; v < k.vectors; v++) {
-        dvec biases;
+        doubles biases;
         memcpy(&biases, k.terms + WEIGHT_SUMS * k.vectors + 2 * v, sizeof biases);
         vec multipliers = (vec)k.terms[MULTIPLIERS * k.vectors + v];
         for (long row = 0, target = k.target + v * LANES; row < k.rows; row += planes, target += k.target_stride) {
-            dvec total = biases + __builtin_convertvector(kept_sum(&k, row, v), dvec);
+            doubles total = biases + __builtin_convertvector(kept_sum(&k, row, v), doubles);
             if (planes == 2)
-                total += __builtin_convertvector(kept_sum(&k, row + 1, v), dvec) * 256;
+                total += __builtin_convertvector(kept_sum(&k, row + 1, v), doubles) * 256;
             store_rounded(output, target, lesser(LANES, k.columns - v * LANES), __builtin_convertvector(total, vec) * multipliers, &storage);
         }
     }
@@ -51,10 +49,17 @@ static void end_as_floats(struct kept_sums k, const struct integer_convolution *
             vec_store_part(direct ? output + target : (float *)&values[row * k.vectors + v], value, lanes);
         }
     });
-    for (long i = 0; !direct && i < k.rows * k.vectors; i += 24)
-        apply_epilogue(values + i, 24, &c->epilogue);
-    for (long row = 0; !direct && row < k.rows; row++)
-        copy_floats(output + k.target + row * k.target_stride, (float *)(values + row * k.vectors), k.columns);
+    if (direct)
+        return;
+    struct epilogue rest = c->epilogue;
+    if (rest.function != CLIP && rest.function != HARD_SWISH)
+        activate_in_memory(values, k.rows * k.vectors, &c->epilogue), rest.function = IDENTITY;
+    for (long row = 0; row < k.rows; row++, values += k.vectors)
+        FOR_EACH_VECTOR(i, lanes, k.columns, {
+            vec value = values[i / LANES];
+            apply_epilogue(&value, 1, &rest);
+            vec_store_part(output + k.target + row * k.target_stride + i, value, lanes);
+        });
 }
 
 static void multiply_and_end(struct integer_product p, const struct integer_convolution *c, void *const *tensors,

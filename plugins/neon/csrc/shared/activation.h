@@ -62,9 +62,26 @@ INLINE vec vec_erf(vec x) {
     return vec_select(square < 0.25f, series * x * 1.12837917f, vec_with_sign(1 - erf_tail(x), x));
 }
 
-INLINE vec vec_gelu(vec x) {
-    vec tail = erf_tail(x * 0.707106781f) * 0.5f;
-    return x * vec_select(x < 0, tail, 1 - tail);
+/* The normal distribution's tail beyond |x| is 2 to the power of a polynomial, within 1e-7. Both polynomials are minimax
+ * fits. Their chains are long, so up to four values go through them side by side. */
+INLINE void apply_gelu(vec *values, const int count) {
+    const float exponent[] = {3.37377507e-05f, -0.000161293513f, -0.000191704342f, 0.00712686621f, -0.0525336139f, -0.459198281f, -1.15110604f, -1};
+    const float power[] = {0.009671518f, 0.0555073376f, 0.24022242f, 0.693146978f, 1}, rounder = 0x1.8p23f + 127;
+    vec rest[4], sum[4], shifted[4];
+    UNROLL for (int i = 0; i < count; i++)
+        rest[i] = vec_abs(values[i]), sum[i] = vec_splat(-2.33494373e-06f);
+    UNROLL for (int k = 0; k < 8 * count; k++)
+        sum[k % count] = vec_fma(sum[k % count], rest[k % count], vec_splat(exponent[k / count]));
+    UNROLL for (int i = 0; i < count; i++) {
+        vec least = vec_at_least(sum[i], vec_splat(-127));
+        shifted[i] = least + rounder, rest[i] = least - (shifted[i] - rounder), sum[i] = vec_splat(0.00132647425f);
+    }
+    UNROLL for (int k = 0; k < 5 * count; k++)
+        sum[k % count] = vec_fma(sum[k % count], rest[k % count], vec_splat(power[k / count]));
+    UNROLL for (int i = 0; i < count; i++) {
+        vec tail = sum[i] * (vec)((uvec)shifted[i] << 23);
+        values[i] *= vec_select(values[i] < 0, tail, 1 - tail);
+    }
 }
 
 typedef double doubles __attribute__((vector_size(LANES * 8)));
@@ -149,7 +166,12 @@ static __attribute__((noinline)) void activate_in_memory(vec *values, int count,
     case SIGMOID: FOR_EACH_VALUE(vec_logistic(vec_splat(1), x));
     case TANH: FOR_EACH_VALUE(vec_tanh(x));
     case SWISH: FOR_EACH_VALUE(vec_logistic(x, x));
-    case GELU: FOR_EACH_VALUE(vec_gelu(x));
+    case GELU:
+        for (; count >= 4; count -= 4, values += 4)
+            apply_gelu(values, 4);
+        for (; count; count--, values++)
+            apply_gelu(values, 1);
+        return;
     case ABS: FOR_EACH_VALUE(vec_abs(x));
     case NEG: FOR_EACH_VALUE(-x);
     case SQRT: FOR_EACH_VALUE(vec_sqrt(x));

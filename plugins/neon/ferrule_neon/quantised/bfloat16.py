@@ -37,7 +37,9 @@ def pack_bfloat16(graph: Graph, machine: Machine) -> Graph:
         panels, chosen = layouts.product_panels(operands, [bias.value], 1, machine)
         fields |= chosen | {"input": parameters.storage(x.info)}
         fields["epilogue"] = parameters.epilogue(convolution.activation, convolution.scale, convolution.shift)
-        packed = kinds.Bfloat16Convolution(layer.output.info, convolution=convolution, weights=weights.info, fields=fields)
+        packed = kinds.Bfloat16Convolution(
+            layer.output.info, convolution=convolution, weights=weights.info, fields=fields
+        )
         return new.add(packed, x, new.constant(panels), *residual)
 
     return rewrite(graph, rule) if machine.kernels.quantised.has_bfloat16() else graph
