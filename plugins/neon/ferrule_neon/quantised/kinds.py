@@ -1,7 +1,7 @@
 """The layers that the quantised rewrites make."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,38 +10,44 @@ from ferrule_neon.packed import Packed
 from ferrule_neon.parameters import Fields
 
 
-class LookUp(Packed):
+class Fused(Packed):
+    """Its calls depend on nothing but its parameters and its tensors' types."""
+
+    plans_alike = True
+
+
+class LookUp(Fused):
     """Inputs: 8 or 16-bit integers, and a table that their bits index."""
 
 
 @dataclass(frozen=True)
-class QuantisedArithmetic(Packed):
+class QuantisedArithmetic(Fused):
     """Dequantises two tensors, unless one is float32 already, applies `arithmetic` and quantises the result."""
 
     arithmetic: layers.Arithmetic
-    addition: Fields | None  # A `struct byte_addition` that gives the same results.
+    addition: Fields | None = field(hash=False)  # A `struct byte_addition` that gives the same results.
 
 
 @dataclass(frozen=True)
-class QuantisedResize(Packed):
+class QuantisedResize(Fused):
     """Dequantises bytes, resizes and quantises them. Nearest neighbours keep their quantisation."""
 
     resize: layers.Resize
 
 
-class QuantisedSoftmax(Packed):
+class QuantisedSoftmax(Fused):
     """Along the last axis. Inputs: bytes, and a float64 table of e to the power of each."""
 
 
-class Extremes(Packed):
+class Extremes(Fused):
     """For each of some blocks of floats: the largest value and the negated smallest, or zero."""
 
 
-class Grid(Packed):
+class Grid(Fused):
     """From `Extremes`: the scale and the zero point, as two floats, that spread all the values over uint8."""
 
 
-class QuantiseToGrid(Packed):
+class QuantiseToGrid(Fused):
     """Inputs: floats, and their `Grid`."""
 
 
@@ -54,7 +60,7 @@ class Extended(layers.Convolution2d):
 
     @classmethod
     def of(cls, layer: layers.Convolution2d, **changes: Any) -> Self:
-        return cls(**{field.name: getattr(layer, field.name) for field in fields(layer)} | changes)
+        return cls(**{each.name: getattr(layer, each.name) for each in fields(layer)} | changes)
 
     def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
         return self.output
@@ -65,7 +71,7 @@ class ResidualConvolution(Extended):
     """Its bytes, of type `convolved`, and its fourth input then go through a `struct byte_addition`."""
 
     convolved: TensorInfo
-    addition: Fields
+    addition: Fields = field(hash=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,12 +86,12 @@ class DequantisingConvolution(Extended):
 
 
 @dataclass(frozen=True, kw_only=True)
-class IntegerLayer(Packed):
+class IntegerLayer(Fused):
     """A packed NHWC convolution. `fields` are those of its struct that do not depend on the input's size."""
 
     convolution: layers.Convolution2d
     weights: TensorInfo  # As they were before packing.
-    fields: Fields
+    fields: Fields = field(hash=False)
 
     @property
     def kind(self) -> str:

@@ -1,11 +1,12 @@
 """The calls for quantised layers other than convolutions, and for conversions."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from ferrule.graph import TensorInfo, layers, quantised
+from ferrule.graph import Quantisation, TensorInfo, layers, quantised
 from ferrule_neon import parameters
 from ferrule_neon._native import ffi, lib
 from ferrule_neon.broadcasting import BLOCK, broadcasting_call
@@ -26,6 +27,18 @@ _OPERATIONS = {
 }
 
 
+def _storage(info: TensorInfo, activation: layers.Activation | None = None) -> Fields:
+    """Remembered, since every new shape asks for the same ones again."""
+    return _storage_of(info.dtype, info.quantisation, activation)
+
+
+@lru_cache(4096)
+def _storage_of(
+    dtype: np.dtype[Any], quantisation: Quantisation | None, activation: layers.Activation | None
+) -> Fields:
+    return parameters.storage(TensorInfo((), dtype, quantisation), activation)
+
+
 def pooling_call(layer: layers.Pooling2d, fields: Fields, images: int, work: int, bound: Bound) -> Call:
     y, x, [source], result = fields["y"], fields["x"], bound.input_infos, bound.output_info
     kernels, channels, rows = bound.machine.kernels.quantised, fields["channels"], images * y["output"]
@@ -36,7 +49,7 @@ def pooling_call(layer: layers.Pooling2d, fields: Fields, images: int, work: int
         rule = quantised.for_pooling(layer, source, result, (y["input"], x["input"]), (y["output"], x["output"]))
         multipliers = ffi.from_buffer("float[]", rule.multipliers)
     block = shared_block(channels, channels, divide_up(bound.machine.threads, rows), 4 * bound.machine.lanes)
-    fields |= {"input": parameters.storage(source), "output": parameters.storage(result), "multipliers": multipliers}
+    fields |= {"input": _storage(source), "output": _storage(result), "multipliers": multipliers}
     fields |= {"fraction_bits": quantised.root_fraction_bits(source, pixels), "channel_block": block}
     kernel, work = (kernels.byte_pooling, work // 4) if narrow else (kernels.quantised_pooling, work)
     struct = ffi.new("struct quantised_pooling *", fields)
@@ -44,8 +57,8 @@ def pooling_call(layer: layers.Pooling2d, fields: Fields, images: int, work: int
 
 
 def _arithmetic(fields: Fields, activation: layers.Activation | None, bound: Bound) -> list[Call]:
-    kernels, (a, b) = bound.machine.kernels.quantised, map(parameters.storage, bound.input_infos)
-    fields |= {"a": a, "b": b, "output": parameters.storage(bound.output_info, activation)}
+    kernels, (a, b) = bound.machine.kernels.quantised, map(_storage, bound.input_infos)
+    fields |= {"a": a, "b": b, "output": _storage(bound.output_info, activation)}
     kernel = kernels.byte_addition if "addition" in fields else kernels.quantised_arithmetic
     call = broadcasting_call(kernel, "struct quantised_arithmetic *", fields, bound)
     call.scratch_bytes = BLOCK * sum(x.dtype.itemsize for x in bound.inputs) + 8 * bound.machine.lanes
@@ -74,10 +87,7 @@ def _flat_call(kernel: Any, fields: Fields, cost: int, bound: Bound) -> list[Cal
 
 @planner
 def look_up(layer: kinds.LookUp, bound: Bound) -> list[Call]:
-    fields = {
-        "input": (parameters.element(bound.inputs[0].dtype),),
-        "output": (parameters.element(bound.output.dtype),),
-    }
+    fields = {"input": _storage(bound.input_infos[0]), "output": _storage(bound.output_info)}
     return _flat_call(bound.machine.kernels.quantised.look_up, fields, 2 * bound.inputs[0].dtype.itemsize ** 4, bound)
 
 
@@ -86,8 +96,8 @@ def convert(layer: layers.Activation | layers.Cast | layers.Quantize | layers.De
     [x] = bound.input_infos
     scale = quantised.scale(x).item() if isinstance(layer, layers.Dequantize) else 1.0
     fields = {
-        "input": parameters.storage(TensorInfo((), x.dtype) if isinstance(layer, layers.Cast) else x),
-        "output": parameters.storage(bound.output_info),
+        "input": _storage(TensorInfo((), x.dtype) if isinstance(layer, layers.Cast) else x),
+        "output": _storage(bound.output_info),
         "divisor": quantised.scale(bound.output_info).item(),
         "epilogue": parameters.epilogue(layer if isinstance(layer, layers.Activation) else None, scale),
     }
@@ -109,7 +119,7 @@ def resize(layer: kinds.QuantisedResize, bound: Bound) -> list[Call]:
 
     infos, channels = (*bound.input_infos, bound.output_info), math.prod(source[last + 1 :])
     axes, scales = (samples(last - 1), samples(last)), [quantised.scale(info).item() for info in infos]
-    struct = ffi.new("struct quantised_resize *", (*axes, channels, *map(parameters.storage, infos), *scales))
+    struct = ffi.new("struct quantised_resize *", (*axes, channels, *map(_storage, infos), *scales))
     scratch = ((2 * source[last] + target[last]) * channels + 3 * bound.machine.lanes) * FLOAT_BYTES
     kernel, work = bound.machine.kernels.quantised.quantised_resize, 12 * bound.vectors(bound.output.size)
     return [Call(kernel, struct, bound.tensors, math.prod(target[:last]), work, scratch, tables=axes)]
@@ -118,7 +128,7 @@ def resize(layer: kinds.QuantisedResize, bound: Bound) -> list[Call]:
 @planner
 def softmax(layer: kinds.QuantisedSoftmax, bound: Bound) -> list[Call]:
     length, size, output = bound.output.shape[-1], bound.output.size, bound.output_info
-    struct = ffi.new("struct quantised_softmax *", (length, parameters.storage(output), quantised.scale(output).item()))
+    struct = ffi.new("struct quantised_softmax *", (length, _storage(output), quantised.scale(output).item()))
     kernel = bound.machine.kernels.quantised.quantised_softmax
     return [Call(kernel, struct, bound.tensors, size // length, 4 * size, length * FLOAT_BYTES)]
 
