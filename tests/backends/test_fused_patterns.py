@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cases import Case
+from cases import LAYOUTS, Case
 from ferrule import layers
 from patterns import attention, normalised, sequence_block
 
@@ -54,3 +54,29 @@ def test_attention_to_hardly_any_keys(backend, case, keys):
 @pytest.mark.parametrize("seed", range(6))
 def test_sequences_between_convolutions(backend, case, seed):
     case.check(backend, sequence_block(case, case.data([case.size(1, 2), case.pick(3, 16, 37), case.size(9, 70)])))
+
+
+@pytest.mark.parametrize("interpolation", ["nearest", "linear"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_pointwise_convolution_of_an_enlarged_image(backend, case, interpolation, layout):
+    images, height = layers.OnImages(layout=layout), case.size(2, 9)
+    x = case.convolve(case.data(images.in_layout(2, height, 5, 3)), 19, (1, 1), layout=layout)
+    large = case.add(layers.Resize(images.in_layout(2, 2 * height, 13, 19), interpolation), x)
+    case.check(backend, case.convolve(large, 7, (1, 1), layout=layout, activation=layers.Activation("relu")))
+
+
+@pytest.mark.parametrize("shape", [(), (5,), (2, 1, 1, 5), (11, 1, 1), (2, 11, 9, 5)])
+def test_a_factor_and_an_offset(backend, case, shape):
+    scaled = case.add(layers.Multiplication(), case.data(shape), case.data([2, 11, 9, 5]))
+    case.check(backend, case.add(layers.Activation("swish"), case.add(layers.Addition(), scaled, case.data(shape))))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_transposes_around_a_reshape(backend, case, seed):
+    size = case.size(1, 3)
+    x = case.add(layers.Transpose(tuple(case.random.sample(range(3), 3))), case.data([size, 6, 4]))
+    shape = case.pick(
+        (size, 2, 3, 4), (size * 6, 4), (2, size * 12), (4, 1, 6, size), (size, 8, 3), (*x.shape[:2], 1, x.shape[2])
+    )
+    order = tuple(case.random.sample(range(len(shape)), len(shape)))
+    case.check(backend, case.add(layers.Transpose(order), case.add(layers.Reshape(shape), x)))

@@ -1,5 +1,6 @@
 """Each instruction set and each convolution algorithm, forced, against the reference."""
 
+import math
 import platform
 
 import numpy as np
@@ -144,3 +145,45 @@ def test_every_half_converts_exactly_and_ties_go_to_even(name):
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(got["y0"], halves.astype(np.float32))
         np.testing.assert_array_equal(got["y1"], floats.astype(np.float16))
+
+
+@pytest.mark.parametrize("name", kernel_sets())
+@pytest.mark.parametrize("dilation", [1, 3, 6, 20])
+def test_windows_that_are_mostly_padding(name, dilation):
+    case = Case(dilation)
+    outputs = []
+    for size in ((9, 11), (2, 3), (1, 1)):
+        window = {"dilations": (dilation, dilation), "pads": ((dilation, dilation), (dilation + 2, dilation))}
+        groups = case.pick(1, 2)
+        outputs.append(
+            case.convolve(
+                case.data([2, *size, 12]), case.pick(8, 24, 70), (3, 3), layout="NHWC", groups=groups, **window
+            )
+        )
+    assert "convolution" in kernels_used(case, *outputs, instruction_set=name)
+
+
+@pytest.mark.parametrize("name", kernel_sets())
+@pytest.mark.parametrize("filters", [4, 8, 24, 70])
+def test_a_gate_scales_the_weights_of_a_pointwise_convolution(name, filters):
+    case = Case(filters)
+    gated = case.add(layers.Multiplication(), case.data([3, 9, 11, 20]), case.data([3, 1, 1, 20]))
+    y = case.convolve(gated, filters, (1, 1), layout="NHWC", activation=None)
+    assert kernels_used(case, case.add(layers.Addition(), y, case.data(y.shape)), instruction_set=name) == [
+        "convolution"
+    ]
+
+
+@pytest.mark.parametrize("name", kernel_sets())
+def test_gelu_is_close_everywhere_and_zero_far_to_the_left(name):
+    x = np.concatenate([np.linspace(-16, 16, 4001), [1e30, -1e30, np.inf]]).astype(np.float32)
+    case = Case()
+    graph = case.graph(case.add(layers.Activation("gelu"), case.given(x)))
+    got = Session(graph, backends=["neon"], options={"neon": {"instruction_set": name}}).run(case.feeds())["y0"]
+    np.testing.assert_allclose(got, [v * math.erfc(-v / 2**0.5) / 2 for v in x.tolist()], rtol=1.2e-7, atol=3e-7)
+
+
+def test_weights_that_were_transformed_for_large_images_serve_a_small_one_directly():
+    case = Case()
+    y = convolution(case, (case.open_size(1, 40), case.open_size(1, 40)), 32, 32, 3)
+    assert kernels_used(case, y) == ["convolution"]

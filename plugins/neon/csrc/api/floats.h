@@ -6,6 +6,8 @@ struct convolution {
     long panel_width, fold; /* Weights are packed as [group][panel][y][x][channel / fold][panel_width][fold]. */
     long filter_block;
     long row_phases; /* The filters come in this many parts, which go to as many consecutive output rows. */
+    int gated; /* Each channel of each image has a factor, which goes into the weights. */
+    int clips; /* Taps that fall in the padding are left out, instead of being multiplied by zeros. */
     int cold_input, cold_output, cold_weights; /* They are far from the cache, and worth prefetching. */
     struct epilogue epilogue;
 };

@@ -32,32 +32,39 @@ static void gather_patch(float *patch, const float *image, const struct convolut
     }
 }
 
-/* Tells the product how windows lie in an input with these strides. */
-static void describe_windows(struct product *p, const struct convolution *c, long row_stride, long pixel_stride, long *runs) {
+/* Tells the product how some rows and columns of the windows lie in an input with these strides. */
+static void describe_windows(struct product *p, const struct convolution *c, struct span rows, struct span columns,
+                             long row_stride, long pixel_stride, struct run *runs) {
     bool one_run = c->x.dilation == 1 && pixel_stride == c->depth; /* A row of the window is contiguous. */
-    p->runs = runs, p->run_count = 0, p->depth = one_run ? c->x.kernel * c->depth : c->depth;
-    for (long y = 0; y < c->y.kernel; y++)
-        for (long x = 0; x < (one_run ? 1 : c->x.kernel); x++)
-            runs[p->run_count++] = y * c->y.dilation * row_stride + x * c->x.dilation * pixel_stride;
+    p->runs = runs, p->run_count = 0, p->depth = one_run ? columns.count * c->depth : c->depth;
+    for (long y = rows.first; y < rows.first + rows.count; y++)
+        for (long x = columns.first; x < columns.first + (one_run ? 1 : columns.count); x++) {
+            long input = y * c->y.dilation * row_stride + x * c->x.dilation * pixel_stride;
+            runs[p->run_count++] = (struct run){input, (y * c->x.kernel + x) * c->depth};
+        }
     p->input_step = c->x.stride * pixel_stride;
     p->line_gap = c->y.stride * row_stride - p->line_length * p->input_step;
 }
 
-/* Points the product at a block's windows: in the input itself if they all lie inside it, else in a padded copy. */
+/* Points the product at a block's windows: in the input itself if the same taps of all lie inside it, else in a
+ * padded copy. */
 static void find_windows(struct product *p, const struct convolution *c, const struct convolution_block *block,
-                         const float *input, long *scratch) {
+                         const float *input, struct run *scratch) {
     long row_stride = c->x.input * c->channels;
     struct span rows = window_reach(&c->y, block->y), columns = window_reach(&c->x, block->x);
+    struct span y_taps = {0, c->y.kernel}, x_taps = {0, c->x.kernel};
     const float *image = input + block->image * c->y.input * row_stride + block->group * c->depth;
     p->line_length = block->x.count;
-    if (part_inside(rows, c->y.input).count == rows.count && part_inside(columns, c->x.input).count == columns.count) {
+    if (c->clips)
+        y_taps = taps_inside(&c->y, block->y.first), x_taps = taps_inside(&c->x, block->x.first);
+    if (c->clips || (part_inside(rows, c->y.input).count == rows.count && part_inside(columns, c->x.input).count == columns.count)) {
         p->first.input = image + rows.first * row_stride + columns.first * c->channels;
-        describe_windows(p, c, row_stride, c->channels, scratch);
+        describe_windows(p, c, y_taps, x_taps, row_stride, c->channels, scratch);
     } else {
-        float *patch = (float *)(scratch + round_up(c->y.kernel * c->x.kernel, 8));
+        float *patch = (float *)(scratch + round_up(c->y.kernel * c->x.kernel, 4));
         gather_patch(patch, image, c, rows, columns);
         p->first.input = patch;
-        describe_windows(p, c, columns.count * c->depth, c->depth, scratch);
+        describe_windows(p, c, y_taps, x_taps, columns.count * c->depth, c->depth, scratch);
     }
 }
 
@@ -105,7 +112,7 @@ static const float *gate_panel(float *to, const float *panel, const float *gate,
 
 /* Multiplies a block's windows by each of its panels. Meanwhile it prefetches the input or the next panel. */
 static void convolve_block(const struct convolution *c, const struct convolution_block *block, void *const *tensors,
-                           const float *gate, void *scratch) {
+                           void *scratch) {
     long end = block->filters.first + block->filters.count, filter_size = c->y.kernel * c->x.kernel * c->depth;
     long phase_filters = c->row_phases > 1 ? c->filters / c->row_phases : c->filters, line = c->x.output * c->filters;
     long first = (block->image * c->y.output + block->y.first) * line + block->x.first * phase_filters;
@@ -126,7 +133,7 @@ static void convolve_block(const struct convolution *c, const struct convolution
             target += channel / phase_filters * (c->x.output - 1) * phase_filters;
         p.first.output = (float *)tensors[0] + target;
         p.first.residual = tensors[4] ? (const float *)tensors[4] + target : NULL;
-        p.weights = gate ? gate_panel((float *)scratch + 16, panel, gate + block->image * c->depth, c) : panel;
+        p.weights = c->gated ? gate_panel((float *)scratch + 16, panel, (const float *)tensors[5] + block->image * c->depth, c) : panel;
         p.weight_stride = c->panel_width, p.columns = lesser(c->panel_width, end - filter);
         start_from_bias(&p, (const float *)tensors[3] + channel);
         if (!c->cold_input)
@@ -135,9 +142,27 @@ static void convolve_block(const struct convolution *c, const struct convolution
     }
 }
 
-/* Tensors: output, input, packed weights, bias, residual or NULL, gate or NULL.
- * Scratch: a long for each tap, and the patch or the gated panel. */
+/* The outputs from `first` on, and before `end`, whose windows have the same taps inside the input. */
+static struct span same_taps(const struct axis *axis, long first, long end) {
+    struct span taps = taps_inside(axis, first), outputs = {first, 1};
+    for (; first + outputs.count < end; outputs.count++) {
+        struct span next = taps_inside(axis, first + outputs.count);
+        if (next.first != taps.first || next.count != taps.count)
+            break;
+    }
+    return outputs;
+}
+
+/* Tensors: output, input, packed weights, bias, residual or NULL, and any gate.
+ * Scratch: a run for each tap, and the patch or the gated panel. */
 static void convolution(const void *parameters, void *const *tensors, long unit, void *scratch) {
-    struct convolution_block block = convolution_block(parameters, unit);
-    convolve_block(parameters, &block, tensors, tensors[5], scratch);
+    const struct convolution *c = parameters;
+    struct convolution_block block = convolution_block(c, unit), part = block;
+    if (!c->clips)
+        return convolve_block(c, &block, tensors, scratch);
+    for (long y = block.y.first, y_end = y + block.y.count; y < y_end; y += part.y.count)
+        for (long x = block.x.first, x_end = x + block.x.count; x < x_end; x += part.x.count) {
+            part.y = same_taps(&c->y, y, y_end), part.x = same_taps(&c->x, x, x_end);
+            convolve_block(c, &part, tensors, scratch);
+        }
 }

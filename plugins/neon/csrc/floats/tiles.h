@@ -15,14 +15,19 @@ struct cursor {
     long left_in_line;
 };
 
-/* A row of the left matrix is `run_count` runs of `depth` floats, which start at the offsets in `runs`.
+/* Where a run starts in a row of the left matrix, and the step of the sum that it starts at. */
+struct run {
+    long input, step;
+};
+
+/* A row of the left matrix is `run_count` runs of `depth` floats.
  * Its sums begin at `starts`, and its `columns` results are stored after the residual and the epilogue, if given. */
 struct product {
     vec starts[PANEL_VECTORS];
     struct cursor first;
     long input_step, output_step;
     long line_length, line_gap; /* The input skips a gap after each line of rows. Tiles of one vector ignore this. */
-    const long *runs;
+    const struct run *runs;
     long run_count, depth;
     const float *weights;
     long weight_stride, columns, fold;
@@ -34,9 +39,9 @@ struct product {
 
 /* A product of matrices whose rows are contiguous, and so many floats apart. */
 INLINE struct product matrix_product(long input_step, long output_step, long depth, long fold) {
-    static const long one_run[] = {0};
+    static const struct run whole = {0, 0};
     struct product p = {.input_step = input_step, .output_step = output_step, .depth = depth, .fold = fold};
-    p.runs = one_run, p.run_count = 1;
+    p.runs = &whole, p.run_count = 1;
     return p;
 }
 
@@ -79,10 +84,10 @@ INLINE void add_step(vec *sums, const struct tile t, const float *const *sources
 
 INLINE void add_runs(vec *sums, const struct tile t, const float *const *sources, const char **ahead, const struct product *p) {
     const int step = t.fold > 1 ? t.fold : SCALARS;
-    const float *weights = p->weights;
     long stride = p->weight_stride, ahead_step = p->ahead_step, row_step = p->input_step;
-    for (const long *run = p->runs; run < p->runs + p->run_count; run++) {
-        long k = *run, end = k + p->depth;
+    for (const struct run *run = p->runs; run < p->runs + p->run_count; run++) {
+        const float *weights = p->weights + run->step * stride;
+        long k = run->input, end = k + p->depth;
         for (; k + step <= end; k += step, weights += step * stride, *ahead += ahead_step) {
             prefetch(*ahead);
             if (t.rows * t.vectors > 16)

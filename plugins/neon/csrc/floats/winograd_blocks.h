@@ -97,6 +97,6 @@ static void redo_if_poisoned(vec poison, const struct winograd *w, const struct 
     for (const struct tile_place *place = block->places; place < block->places + block->tiles.count; place++)
         for (long i = 0, x = place->x; i < grid->width && x < c->x.output; i++, x += c->x.dilation) {
             struct span rows = {place->y, lesser(grid->height, c->y.output - place->y)};
-            convolve_block(c, &(struct convolution_block){rows, {x, 1}, block->filters, place->image, 0}, tensors, NULL, scratch);
+            convolve_block(c, &(struct convolution_block){rows, {x, 1}, block->filters, place->image, 0}, tensors, scratch);
         }
 }

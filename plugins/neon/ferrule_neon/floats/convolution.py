@@ -8,7 +8,7 @@ from typing import Any
 from ferrule.graph import Dim, Shape, Sizes, TensorInfo, dims, layers
 from ferrule_neon import parameters
 from ferrule_neon._native import ffi
-from ferrule_neon.floats.geometry import Axis, Geometry, Plan
+from ferrule_neon.floats.geometry import Axis, Blocks, Geometry, Plan
 from ferrule_neon.floats.winograd import Method, winograd_plan
 from ferrule_neon.machine import Machine
 from ferrule_neon.packed import Packed
@@ -93,13 +93,15 @@ def convolution(layer: FloatConvolution, bound: Bound) -> list[Call]:
 def _dense_plan(geometry: Geometry, method: Method | None, machine: Machine) -> Plan:
     if plan := winograd_plan(geometry, method, machine):
         return plan
-    blocks = geometry.direct_blocks(machine)
-    struct, units = (
-        ffi.new("struct convolution *", geometry.fields(blocks, machine)),
-        geometry.units(blocks, geometry.groups),
-    )
-    work = geometry.pixels * geometry.filters * (geometry.taps * geometry.depth + 8) // machine.lanes
-    return Plan(machine.kernels.floats.convolution, struct, units, work, geometry.patch_bytes(*blocks[:2]), blocks.rows)
+    blocks, taps = geometry.direct_blocks(machine), geometry.direct_taps
+    clips = taps < geometry.pixels * geometry.taps
+    if clips and not geometry.band:  # The parts of an image take turns with one panel, which so stays in the cache.
+        blocks = Blocks(geometry.y.output, geometry.x.output, geometry.panel_width)
+    struct = ffi.new("struct convolution *", geometry.fields(blocks, machine, clips=clips))
+    work = geometry.filters * (taps * geometry.depth + 8 * geometry.pixels) // machine.lanes
+    scratch_bytes = geometry.run_bytes if clips else geometry.patch_bytes(blocks.rows, blocks.columns)
+    units = geometry.units(blocks, geometry.groups)
+    return Plan(machine.kernels.floats.convolution, struct, units, work, scratch_bytes, blocks.rows)
 
 
 def _depthwise_plan(geometry: Geometry, method: None, machine: Machine) -> Plan:

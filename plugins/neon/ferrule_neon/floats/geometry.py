@@ -9,6 +9,7 @@ _FEWEST_PIXELS = 48  # In a block: enough tiles to repay reading the weights.
 _MOST_PIXELS = 768
 _DEPTHWISE_PIXELS = (8, 7)  # In the tiles of depthwise.c.
 _DEPTHWISE_ROWS = 16
+_CLIPPED_SHARE = 0.72  # Windows are clipped if less than this share of their taps lie inside the input.
 _COLD_CACHES = 2  # A tensor that is so many times L2 is prefetched.
 
 
@@ -25,6 +26,15 @@ class Axis(NamedTuple):
     def reach(self, outputs: int) -> int:
         """How many input positions, padding included, some neighbouring outputs read."""
         return (outputs - 1) * self.stride + (self.kernel - 1) * self.dilation + 1
+
+    def taps_inside(self) -> int:
+        """Over all outputs, the taps that lie inside the input."""
+        starts = range(-self.pad, self.kernel * self.dilation - self.pad, self.dilation)
+        ends = [
+            (max(divide_up(-s, self.stride), 0), min(divide_up(self.input - s, self.stride), self.output))
+            for s in starts
+        ]
+        return sum(max(end - first, 0) for first, end in ends)
 
 
 class Blocks(NamedTuple):
@@ -74,6 +84,15 @@ class Geometry(NamedTuple):
         """The channels that each filter reads."""
         return self.channels // self.groups
 
+    @property
+    def direct_taps(self) -> int:
+        """Those that the direct kernel multiplies, over all outputs. It skips the padding if much of it is that."""
+        every = self.pixels * self.taps
+        if self.taps == 1 or all(5 * axis.reach(1) <= 2 * axis.output or axis.kernel == 1 for axis in (self.y, self.x)):
+            return every
+        inside = self.images * self.y.taps_inside() * self.x.taps_inside()
+        return inside if inside < _CLIPPED_SHARE * every else every
+
     def weight_vectors(self, lanes: int) -> int:
         """The vectors that one tap's weights fill."""
         return self.channels // self.fold * divide_up(self.filters // self.groups * self.fold, lanes)
@@ -85,15 +104,19 @@ class Geometry(NamedTuple):
         pixel_blocks = self.images * divide_up(self.y.output, blocks.rows) * divide_up(self.x.output, blocks.columns)
         return pixel_blocks * groups * divide_up(self.filters // groups, blocks.filters)
 
+    @property
+    def run_bytes(self) -> int:
+        return round_up(2 * self.taps, 8) * LONG_BYTES
+
     def patch_bytes(self, rows: int, columns: int) -> int:
         """The scratch for a block's list of runs, and for its padded patch or its gated panel."""
         if self.gated:
             return (16 + self.depth * self.panel_width) * FLOAT_BYTES
-        return (
-            round_up(self.taps, 8) * LONG_BYTES + self.y.reach(rows) * self.x.reach(columns) * self.depth * FLOAT_BYTES
-        )
+        return self.run_bytes + self.y.reach(rows) * self.x.reach(columns) * self.depth * FLOAT_BYTES
 
-    def fields(self, blocks: Blocks, machine: Machine, depthwise_depth: int = 0) -> tuple[Any, ...]:
+    def fields(
+        self, blocks: Blocks, machine: Machine, depthwise_depth: int = 0, clips: bool = False
+    ) -> tuple[Any, ...]:
         """Those of `struct convolution`."""
         weight_bytes = self.filters * self.taps * self.depth * FLOAT_BYTES
         large = max(_COLD_CACHES * machine.l2_bytes, 4 * weight_bytes) // FLOAT_BYTES
@@ -102,7 +125,17 @@ class Geometry(NamedTuple):
         group = (depthwise_depth, self.filters) if depthwise_depth else (self.depth, self.filters // self.groups)
         sizes = (*self.y, blocks.rows), (*self.x, blocks.columns), self.images, self.channels, self.filters, *group
         cold = cold_input, cold_output, weight_bytes > machine.l1_bytes // 2
-        return *sizes, self.panel_width, self.fold, blocks.filters, self.row_phases, *cold, self.epilogue
+        return (
+            *sizes,
+            self.panel_width,
+            self.fold,
+            blocks.filters,
+            self.row_phases,
+            self.gated,
+            clips,
+            *cold,
+            self.epilogue,
+        )
 
     def direct_blocks(self, machine: Machine) -> Blocks:
         """Weights that fit in L2 are reused by small blocks of pixels. Larger ones are read once for many pixels."""

@@ -73,7 +73,7 @@ def _cost(form: _Form, geometry: Geometry, machine: Machine) -> int:
 
 
 def _direct_cost(geometry: Geometry, machine: Machine) -> int:
-    return geometry.pixels * geometry.taps * geometry.weight_vectors(machine.lanes)
+    return geometry.direct_taps * geometry.weight_vectors(machine.lanes)
 
 
 def method_to_pack_for(geometry: Geometry, constant: bool, machine: Machine) -> Method | None:
