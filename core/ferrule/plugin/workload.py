@@ -1,7 +1,7 @@
 """Workloads, which are prepared layers, and steps, which are workloads bound to tensors."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Generic
 
 import numpy as np
@@ -26,6 +26,10 @@ class Step(ABC):
         """Execute, and wait until the work is done. Returns the seconds by the device's own clock, if it has one."""
         self.execute()
         return None
+
+    def repeat(self, turns: int, strides: Mapping[Any, int]) -> bool:
+        """Execute `turns` times, moving some external host handles on by so many bytes after each, if the step can."""
+        return False
 
 
 class FunctionStep(Step):

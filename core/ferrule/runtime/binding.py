@@ -87,6 +87,22 @@ class Binding:
             for edge in self._movable:
                 edge.close()
 
+    def repeat(self, turns: int, rows: dict[Tensor, Array], fixed: dict[Tensor, Array]) -> None:
+        """Run once for each turn, with that row of each of `rows`. The outputs are among those."""
+        [step, *others] = self._steps or [FunctionStep(lambda: None)]
+        try:
+            self._attach(fixed | {tensor: array[0, ...] for tensor, array in rows.items()})
+            strides = {h: rows[t][0].nbytes for t, family in self._families if t in rows for h, _ in family}
+            repeated = not others and step.repeat(turns, strides)
+        except Exception:
+            with blaming(f"Running {step.label} failed"):
+                raise
+        finally:
+            for handle in self._attached:
+                handle.array = None
+        for turn in range(0 if repeated else turns):
+            self.run(fixed | {tensor: array[turn, ...] for tensor, array in rows.items()})
+
     def _attach(self, tensors: dict[Tensor, Any]) -> None:
         """Point the external handles at this run's arrays."""
         for tensor, shape, dtype in self._outputs:

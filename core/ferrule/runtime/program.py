@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ferrule.errors import InputError
-from ferrule.graph import Graph, Sizes, Tensor, dims, layers
+from ferrule.graph import Graph, Layer, Sizes, Tensor, dims, layers
 from ferrule.graph.descriptor import Condition
 from ferrule.graph.dims import Symbol
 from ferrule.graph.layers.control import layer_symbols
@@ -19,6 +19,7 @@ from ferrule.runtime.control import control_action
 from ferrule.runtime.layout import Layout
 from ferrule.runtime.remembered import RememberedStage, is_bookkeeping
 from ferrule.runtime.run import Action, Run
+from ferrule.runtime.scan import Scan, is_scan
 from ferrule.runtime.scheduler import Preparation, prepare
 from ferrule.runtime.stages import Stage, split_into_stages
 from ferrule.runtime.workspace import Workspace
@@ -30,7 +31,8 @@ class Program:
     """Keeps no layer and no source weights."""
 
     def __init__(self, graph: Graph, preparation: Preparation) -> None:
-        self._actions = list(_actions(graph, preparation))
+        self._stages: list[_PreparedStage] = []
+        self._actions = list(_actions(graph, preparation, self._stages))
         self._inputs, outputs = list(graph.inputs.values()), list(graph.outputs.values())
         controlled = [t for layer in graph.layers if isinstance(layer.descriptor, layers.Control) for t in layer.inputs]
         self._constants = {t: np.array(t.value, order="C") for t in (*controlled, *outputs) if t.is_constant}
@@ -52,6 +54,13 @@ class Program:
         for action in self._actions:
             action(run)
         return [np.array(arrays[tensor]) if shared else arrays[tensor] for tensor, shared in self._outputs]
+
+    def binding(self, run: Run) -> Binding:
+        """That of a program that is one stage, after its checks."""
+        [stage], (*checks, _) = self._stages, self._actions
+        for check in checks:
+            check(run)
+        return stage.binding(run)
 
 
 def _getter(symbols: Sequence[Symbol]) -> Callable[[Mapping[Symbol, int]], Hashable]:
@@ -88,20 +97,29 @@ def _take_checks(waiting: dict[Condition, str], unknown: set[Symbol]) -> list[Ac
     return [_Checks(ready).run] if ready else []
 
 
-def _actions(graph: Graph, preparation: Preparation) -> Iterator[Action]:
-    """Each condition is tested as soon as its sizes are known."""
+def _actions(graph: Graph, preparation: Preparation, stages: list[_PreparedStage]) -> Iterator[Action]:
+    """Each condition is tested as soon as its sizes are known. The prepared stages are added to `stages`."""
     waiting, unknown = graph.conditions(), {symbol for layer in graph.layers for symbol in layer_symbols(layer)[1]}
     yield from _take_checks(waiting, unknown)
     for stage in split_into_stages(graph):
         for layer in stage.controls:
             yield from _on_host(layer.inputs)
-            yield control_action(layer, lambda inner: Program(inner, preparation).run)
+            yield _control(layer, preparation)
             unknown -= layer_symbols(layer)[1]
             yield from _take_checks(waiting, unknown)
         if stage.layers:
-            prepared = _PreparedStage(stage, preparation).run
+            stages.append(_PreparedStage(stage, preparation))
+            prepared = stages[-1].run
             watched = preparation.observer or not set(stage.outputs).isdisjoint(graph.outputs.values())
             yield RememberedStage(stage, prepared).run if is_bookkeeping(stage) and not watched else prepared
+
+
+def _control(layer: Layer, preparation: Preparation) -> Action:
+    loop = layer.descriptor
+    if not isinstance(loop, layers.Loop) or not is_scan(loop):
+        return control_action(layer, lambda inner: Program(inner, preparation).run)
+    body = Program(loop.body, preparation)
+    return Scan(layer, loop, body.binding, control_action(layer, lambda inner: body.run)).run
 
 
 def _on_host(tensors: Sequence[Tensor]) -> Iterator[Action]:
@@ -123,9 +141,12 @@ class _PreparedStage:
         self._layout = Layout(self._schedule)
 
     def run(self, run: Run) -> None:
+        self.binding(run).run(run.arrays)
+
+    def binding(self, run: Run) -> Binding:
         key = self._key(run.symbols)
-        binding = run.workspace.find(self, key)
+        binding: Binding | None = run.workspace.find(self, key)
         if binding is None:
             binding = Binding(self._schedule, self._layout, Sizes(run.symbols), run.workspace)
             run.workspace.keep(self, key, binding)
-        binding.run(run.arrays)
+        return binding

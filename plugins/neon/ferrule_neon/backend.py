@@ -18,6 +18,7 @@ from ferrule.plugin import (
     hookimpl,
 )
 from ferrule_neon.machine import Machine, instruction_set, kernel_sets
+from ferrule_neon.repeating import RepeatableCalls
 from ferrule_neon.rewrite import rewrite_subgraph
 from ferrule_neon.steps import Calls
 from ferrule_neon.support import refusal
@@ -40,7 +41,7 @@ def ferrule_describe_backend() -> BackendInfo:
 
 @hookimpl
 def ferrule_create_context(options: SessionOptions) -> Machine:
-    return Machine(options.threads, kernel_sets()[options.values["instruction_set"]])
+    return Machine(options.threads, kernel_sets()[options.values["instruction_set"]], options.precision == "fast")
 
 
 @hookimpl
@@ -65,4 +66,4 @@ def ferrule_create_workload(layer: Layer, context: Machine) -> Workload[HostHand
 
 @hookimpl
 def ferrule_link_steps(steps: Sequence[Calls], context: Machine) -> Step:
-    return Calls.linked(context, steps)
+    return RepeatableCalls.linked(context, steps)

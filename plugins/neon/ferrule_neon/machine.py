@@ -62,6 +62,7 @@ class Machine:
 
     threads: int
     kernels: Any
+    fast: bool = False  # Whether the Session allows narrower arithmetic.
     l1_bytes: int = field(default_factory=lambda: cache_bytes(1))
     l2_bytes: int = field(default_factory=lambda: cache_bytes(2))
     scratch: Scratch = field(default_factory=Scratch)

@@ -14,6 +14,7 @@ from ferrule_neon.floats.packing import pack_floats
 from ferrule_neon.general_rewrites import rewrite_general
 from ferrule_neon.machine import Machine
 from ferrule_neon.packed import PackedConvolution
+from ferrule_neon.quantised.bfloat16 import pack_bfloat16
 from ferrule_neon.quantised.rewrite import fuse_quantised_groups
 from ferrule_neon.quantised.weights import pack_integers
 
@@ -21,6 +22,7 @@ from ferrule_neon.quantised.weights import pack_integers
 def rewrite_subgraph(graph: Graph, machine: Machine) -> Graph:
     graph = lower(rewrite(rewrite_general(graph, machine), partial(_pool_channels_last, machine.lanes)))
     graph = fuse_attention(fuse_normalisation(fuse_quantised_groups(graph)))
+    graph = pack_bfloat16(graph, machine) if machine.fast else graph
     graph = pack_floats(rewrite(graph, absorb_transposes), machine)
     graph = rewrite(graph, absorb_gate, fuse_affine, partial(lengthen_runs, machine))
     return form_chains(rewrite(graph, partial(_pack_integers, machine)), machine)
