@@ -1,7 +1,8 @@
 """The errors that Ferrule raises."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class FerruleError(Exception):
@@ -22,6 +23,19 @@ class InputError(FerruleError):
 
 class BackendError(FerruleError):
     """A backend is missing, or failed while preparing or running a layer."""
+
+
+def out_of_memory(complaint: str, error: MemoryError) -> BackendError:
+    return BackendError(f"{complaint}: {error}" if str(error) else complaint)
+
+
+@contextmanager
+def memory_errors(complaint: str) -> Iterator[None]:
+    """Turn a MemoryError into one of ours."""
+    try:
+        yield
+    except MemoryError as error:
+        raise out_of_memory(complaint, error) from None
 
 
 def suggestion(word: object, choices: Iterable[str]) -> str:

@@ -4,15 +4,17 @@ import os
 from pathlib import Path
 from typing import TypeAlias
 
-from ferrule.errors import InputError, ModelError
+from ferrule.errors import InputError, ModelError, memory_errors
 from ferrule.formats.extensions import NO_EXTENSIONS, Extensions
+from ferrule.formats.files import read_file, what_it_is
 from ferrule.graph import Graph
 
-__all__ = ["Extensions", "Source", "load"]
+__all__ = ["Extensions", "Source", "load", "read_file"]
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
+@memory_errors("The model does not fit in memory")
 def load(source: Source, extensions: Extensions = NO_EXTENSIONS, signature: str | None = None) -> Graph:
     """Read a model from a path or from a file's bytes. The format is told from the content.
 
@@ -23,11 +25,7 @@ def load(source: Source, extensions: Extensions = NO_EXTENSIONS, signature: str 
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A model is a path, a file's bytes or a ferrule.Graph, not {type(source).__name__}")
     path = Path(source)
-    try:
-        data = path.read_bytes()
-    except (OSError, ValueError) as error:
-        raise ModelError(f"Cannot read {str(path)!r}: {getattr(error, 'strerror', error)}") from None
-    return _parse(data, repr(str(path)), path, extensions, signature)
+    return _parse(read_file(path), repr(str(path)), path, extensions, signature)
 
 
 def _parse(data: bytes, description: str, path: Path | None, extensions: Extensions, signature: str | None) -> Graph:
@@ -45,4 +43,4 @@ def _parse(data: bytes, description: str, path: Path | None, extensions: Extensi
     for read in extensions.formats:
         if (graph := read(data)) is not None:
             return graph
-    raise ModelError(f"{description} is not an ONNX model or a TFLite one, or is damaged. It starts with {data[:32]!r}")
+    raise ModelError(f"{description} is not an ONNX model or a TFLite one, or is damaged. {what_it_is(data)}")

@@ -6,7 +6,7 @@ import numpy as np
 import numpy.typing as npt
 
 from ferrule.errors import ModelError
-from ferrule.graph import dims
+from ferrule.graph import dims, limits
 from ferrule.graph.descriptor import Condition, Descriptor
 from ferrule.graph.dims import Dim
 from ferrule.graph.graph import Graph, Layer, free_tensors
@@ -72,6 +72,7 @@ class GraphBuilder:
         """The values of a small integer tensor, as dimensions that later layers may use."""
         if not isinstance(tensor.info.size, int):
             raise ModelError(f"sizes cannot be read from {tensor.info}, whose own length is not fixed")
+        limits.require_within(tensor.info.size, limits.MOST_SIZES, "{} sizes are read from one tensor")
         sizes = tuple(dims.fresh(f"{tensor.name}[{index}]", signed=True) for index in range(tensor.info.size))
         self.add_multiple(ReadSizes(sizes), tensor, name=name)
         return sizes

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 import operator
+import os
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -18,6 +19,9 @@ from weakref import WeakValueDictionary
 from ferrule.errors import InputError
 
 UNBOUNDED = 2**31 - 1  # Exporters write this, or more, for "to the end".
+_MOST_TERMS, _HIGHEST_POWER = 1024, 16  # Beyond these, a product is not multiplied out.
+_SHALLOW = 32  # Calls that nest no deeper than this are worked out by recursion.
+_LONGEST_TEXT = 200
 _serials = itertools.count(1)
 _remembered = lru_cache(maxsize=4096, typed=True)  # A network's layers repeat the same few sums.
 
@@ -46,6 +50,10 @@ _Monomial: TypeAlias = frozenset[tuple[Symbol | _Call, int]]  # (variable, power
 _CONSTANT: _Monomial = frozenset()
 _existing: WeakValueDictionary[frozenset[tuple[_Monomial, int]], Expression] = WeakValueDictionary()
 _registering = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_registering.acquire, after_in_parent=_registering.release, after_in_child=_registering.release
+    )
 
 
 class Expression:
@@ -56,6 +64,8 @@ class Expression:
 
     terms: dict[_Monomial, int]
     symbols: frozenset[Symbol]
+    parts: list[Expression]  # The arguments of its calls.
+    depth: int  # How deep those nest.
     variable: Symbol | _Call | None  # The one that it consists of, if it is nothing more.
 
     def __new__(cls, terms: dict[_Monomial, int]) -> Expression:
@@ -66,9 +76,9 @@ class Expression:
         variables = [variable for monomial in terms for variable, _ in monomial]
         alone = len(variables) == 1 and terms == {frozenset({(variables[0], 1)}): 1}
         self.terms, self.variable = terms, variables[0] if alone else None
-        self.symbols = frozenset().union(
-            *({v} if isinstance(v, Symbol) else symbols_in(v.arguments) for v in variables)
-        )
+        self.parts = [a for v in variables if type(v) is _Call for a in v.arguments if type(a) is Expression]
+        self.depth = max([part.depth + 1 for part in self.parts], default=0)
+        self.symbols = frozenset([v for v in variables if type(v) is Symbol]).union(*[p.symbols for p in self.parts])
         with _registering:
             return _existing.setdefault(key, self)
 
@@ -114,8 +124,11 @@ class Expression:
             names = sorted(str(variable) for variable, power in monomial for _ in range(power))
             return "*".join(names if factor == 1 and names else [str(factor), *names])
 
+        if self.depth > _SHALLOW:
+            return "..."
         ordered = sorted(self.terms.items(), key=lambda item: -len(item[0]))
-        return " + ".join(itertools.starmap(term, ordered)).replace("+ -", "- ")
+        text = " + ".join(itertools.starmap(term, ordered)).replace("+ -", "- ")
+        return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
 
 
 Dim: TypeAlias = int | Expression
@@ -140,10 +153,23 @@ def _sum(a: Expression, b: Dim) -> Dim:
 
 @_remembered
 def _product(a: Expression, b: Dim) -> Dim:
+    if isinstance(b, Expression) and _is_unwieldy(a, b):
+        return derived(_times, a, b, signed=not (non_negative(a) and non_negative(b)))
     total: Counter[_Monomial] = Counter()
     for (left, x), (right, y) in itertools.product(a.terms.items(), _terms(b).items()):
         total[frozenset((Counter(dict(left)) + Counter(dict(right))).items())] += x * y
     return _polynomial(total)
+
+
+def _is_unwieldy(a: Expression, b: Expression) -> bool:
+    powers = (power for monomial in (*a.terms, *b.terms) for _, power in monomial)
+    return len(a.terms) * len(b.terms) > _MOST_TERMS or max(powers) >= _HIGHEST_POWER
+
+
+def _times(a: int, b: int) -> int:
+    if abs(a * b) >= 2**63:
+        raise OverflowError("it overflows")
+    return a * b
 
 
 def _of_variable(variable: Symbol | _Call) -> Expression:
@@ -286,6 +312,8 @@ class Sizes:
             return dim
         value = self._known.get(dim)
         if value is None:
+            if dim.depth > _SHALLOW:
+                self._work_out_parts(dim)
             value = 0
             for monomial, term in dim.terms.items():
                 for variable, power in monomial:
@@ -293,6 +321,16 @@ class Sizes:
                 value += term
             self._known[dim] = value
         return value
+
+    def _work_out_parts(self, dim: Expression) -> None:
+        """Innermost first, so that a long chain of layers needs no deep recursion."""
+        unknown, waiting = set[Expression](), [dim]
+        while waiting:
+            parts = {part for part in waiting.pop().parts if part not in self._known} - unknown
+            unknown |= parts
+            waiting += parts
+        for part in sorted(unknown, key=lambda each: each.depth):
+            self.of(part)
 
     def shape(self, dims: Iterable[Dim]) -> tuple[int, ...]:
         return tuple([dim if type(dim) is int else self.of(dim) for dim in dims])

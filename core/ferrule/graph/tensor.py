@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from ferrule.errors import ModelError
-from ferrule.graph import dims
+from ferrule.errors import ModelError, UnsupportedError
+from ferrule.graph import dims, limits
 from ferrule.graph.dims import Dim, Shape
 
 Array: TypeAlias = npt.NDArray[Any]
@@ -71,11 +71,11 @@ class TensorInfo:
     ) -> None:
         try:
             element = np.dtype(dtype)
-            object.__setattr__(self, "shape", tuple(map(_dimension, shape)))
+            sizes = _dimensions(shape, element.itemsize)
         except TypeError as error:
             raise ModelError(f"a tensor cannot have shape {shape!r} and type {dtype!r}: {error}") from None
-        object.__setattr__(self, "dtype", element if element.isnative else element.newbyteorder())
-        object.__setattr__(self, "quantisation", quantisation)
+        element = element if element.isnative else element.newbyteorder()
+        vars(self).update(shape=sizes, dtype=element, quantisation=quantisation)
         if quantisation:
             self._check(quantisation)
 
@@ -84,8 +84,8 @@ class TensorInfo:
             raise ModelError(f"a quantisation is Quantisation(scale, zero_point), not {quantisation!r}")
         if self.dtype.kind not in "iu":
             raise ModelError(f"only integers can be quantised, not {self.dtype}")
-        limits, points = np.iinfo(self.dtype), np.array(quantisation.zero_point)
-        if points.min() < limits.min or points.max() > limits.max:
+        bounds, points = np.iinfo(self.dtype), np.array(quantisation.zero_point)
+        if points.min() < bounds.min or points.max() > bounds.max:
             raise ModelError(f"the zero point {quantisation.zero_point} is outside the range of {self.dtype}")
         axis = quantisation.axis
         if axis is not None and not (0 <= axis < self.rank and self.shape[axis] == points.size):
@@ -116,6 +116,22 @@ class TensorInfo:
     @cached_property
     def _text(self) -> str:
         return f"{'quantised ' if self.quantisation else ''}{self.dtype}{list(self.shape)}"
+
+
+def _dimensions(shape: Iterable[Dim | str | None], nbytes: int) -> Shape:
+    """Sizes of 0 do not count towards the limit on bytes, since the other sizes still make strides."""
+    sizes = []
+    for given in shape:
+        size = given if type(given) is int and given >= 0 else _dimension(given)
+        sizes.append(size)
+        if type(size) is int and size and nbytes <= limits.MOST_TENSOR_BYTES:
+            nbytes *= size
+    if nbytes > limits.MOST_TENSOR_BYTES or len(sizes) > limits.MOST_RANK:
+        limits.require_within(len(sizes), limits.MOST_RANK, "a tensor has {} dimensions")
+        raise UnsupportedError(
+            f"a tensor of shape {sizes} is above Ferrule's limit of {limits.MOST_TENSOR_BYTES:,} bytes"
+        )
+    return tuple(sizes)
 
 
 def _dimension(size: Dim | str | None) -> Dim:

@@ -32,8 +32,13 @@ def taps(
             return slice(0), slice(0)
         return slice(inside[0], inside[-1] + 1), slice(pixels[inside[0]], pixels[inside[-1]] + 1, stride)
 
-    columns = [along(1, column) for column in range(kernel[1])]
-    for row in range(kernel[0]):
-        vertical = along(0, row)
-        for column, horizontal in enumerate(columns):
+    def reaching(axis: int) -> dict[int, tuple[slice, slice]]:
+        """A window may be far wider than the image, so its taps that only ever meet padding are not tried."""
+        pad, dilation = dims.fixed(layer.pads[axis])[0], layer.dilations[axis]
+        first = max((pad - (positions[axis] - 1) * layer.strides[axis]) // dilation, 0)
+        return {tap: along(axis, tap) for tap in range(first, min((pad + size[axis]) // dilation + 1, kernel[axis]))}
+
+    columns = reaching(1)
+    for row, vertical in reaching(0).items():
+        for column, horizontal in columns.items():
             yield row, column, (slice(None), vertical[0], horizontal[0]), (slice(None), vertical[1], horizontal[1])

@@ -1,5 +1,6 @@
 """The vocabulary that operators are lowered in."""
 
+import itertools
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,8 +11,8 @@ from typing import TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from ferrule.errors import FerruleError, ModelError, UnsupportedError
-from ferrule.graph import Array, Descriptor, Dim, Layer, Requirements, Shape, Tensor, dims, layers
+from ferrule.errors import FerruleError, ModelError, UnsupportedError, out_of_memory
+from ferrule.graph import Array, Descriptor, Dim, Layer, Requirements, Shape, Tensor, dims, layers, limits
 from ferrule.graph.layers.elementwise import Function, Relation
 from ferrule.graph.layers.reduction import Reduction
 from ferrule.passes.folding import FoldingBuilder
@@ -26,8 +27,10 @@ def blaming(label: str) -> Iterator[None]:
         yield
     except FerruleError as error:
         raise type(error)(f"{label}: {error}") from error.__cause__
-    except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, MemoryError) as error:
+    except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
         raise ModelError(f"{label} has invalid inputs or attributes: {error}") from error
+    except MemoryError as error:
+        raise out_of_memory(f"{label} does not fit in memory", error) from None
 
 
 def refuse_operators(names: Iterable[str]) -> None:
@@ -43,6 +46,7 @@ class ImportBuilder(FoldingBuilder):
     def __init__(self) -> None:
         super().__init__()
         self.in_floats: dict[Tensor, Tensor] = {}  # A cheaper way to some integer tensors' values as float32.
+        self.retries = itertools.count(1)  # Shared with the builders of branches and loop bodies.
 
     def append(self, layer: Layer) -> tuple[Tensor, ...]:
         for condition in layer.conditions:
@@ -82,6 +86,8 @@ class Lowering:
             return tuple(value)
         if value.dtype.kind not in "iu":
             raise ModelError(f"sizes must be integers, not {value.dtype}")
+        if isinstance(value.info.size, int):
+            limits.require_within(value.info.size, limits.MOST_SIZES, "{} sizes are read from one tensor")
         return self.builder.to_sizes(value, self.name)
 
     def require(self, test: Callable[..., bool], operands: Shape, complaint: str) -> None:

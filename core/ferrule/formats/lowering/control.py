@@ -16,6 +16,7 @@ from ferrule.graph import (
     TensorInfo,
     dims,
     layers,
+    limits,
 )
 from ferrule.graph.builder import needed_layers
 from ferrule.graph.graph import free_tensors, numbered
@@ -29,6 +30,7 @@ def _subgraph(node: L, body: Callable[..., Tensors], parameters: Tensors = ()) -
     """A graph whose inputs are `parameters`, then the tensors that it reads from enclosing graphs."""
     builder = ImportBuilder()
     builder.symbolic.update(node.builder.symbolic)
+    builder.retries = node.builder.retries
     outputs = body(dataclasses.replace(node, builder=builder), *parameters)
     free = free_tensors(needed_layers(builder.layers, outputs), outputs)
     builder.inputs = numbered(dict.fromkeys([*parameters, *free]))
@@ -84,6 +86,7 @@ def _settled_body(node: L, body: Callable[..., Tensors], carried: Sequence[Tenso
         if wider == carried:
             return graph
         carried = wider
+        limits.require_within(next(node.builder.retries), limits.MOST_RETRIES, "the loops change their sizes {} times")
 
 
 def scan(node: L, step: Callable[..., Tensors], carried: Tensors, sliced: Tensors) -> Tensors:

@@ -11,6 +11,7 @@ from ferrule.graph import (
     Tensor,
     dims,
     layers,
+    limits,
     quantised,
 )
 from ferrule.graph.layers.movement import PadMode
@@ -36,9 +37,14 @@ def _slice_count(size: int, start: int, end: int, step: int) -> int:
     return len(_clamped_range(size, start, end, step))
 
 
+def _is_unbounded(index: int) -> bool:
+    """Between int32's extremes and the limit on tensors, an index may be meant as it stands."""
+    return abs(index) in (dims.UNBOUNDED, dims.UNBOUNDED + 1) or abs(index) >= limits.MOST_TENSOR_BYTES
+
+
 def _position(index: Dim, size: Dim) -> Dim | None:
     """An end of a forward slice, from 0 to `size`, if the index's sign is known."""
-    if isinstance(index, int) and abs(index) >= dims.UNBOUNDED and not isinstance(size, int):
+    if isinstance(index, int) and _is_unbounded(index) and not isinstance(size, int):
         return size if index > 0 else 0
     if dims.non_negative(index):
         return dims.minimum(index, size)
@@ -63,7 +69,8 @@ def tile(node: Lowering, x: Tensor, repeats: Tensor) -> Tensor:
 def split(node: Lowering, x: Tensor, axis: int, counts: Sequence[Dim]) -> list[Tensor]:
     axis = node.axis(axis, x.rank)
     node.require(lambda a, b: a == b, (sum(counts), x.shape[axis]), "its parts add up to {}, but the axis has size {}")
-    return [take(node, x, {axis: (sum(counts[:index]), count, 1)}) for index, count in enumerate(counts)]
+    starts = itertools.accumulate(counts, initial=0)
+    return [take(node, x, {axis: (start, count, 1)}) for start, count in zip(starts, counts, strict=False)]
 
 
 def split_evenly(node: Lowering, x: Tensor, axis: int, parts: int) -> list[Tensor]:

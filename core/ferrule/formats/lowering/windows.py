@@ -2,7 +2,7 @@
 
 from ferrule.formats.lowering import movement
 from ferrule.formats.lowering.context import Lowering
-from ferrule.graph import Dim, Tensor, dims, layers
+from ferrule.graph import Dim, Tensor, dims, layers, limits
 
 
 def same_padding(size: Dim, kernel: Dim, stride: int, dilation: int = 1) -> tuple[Dim, Dim]:
@@ -26,6 +26,7 @@ def convolve_volume(
     """
     x, weights, bias = inputs
     [taps] = dims.fixed(weights.shape[2:3])
+    limits.require_within(taps, limits.MOST_TAPS, "the kernel has {} planes")
     extent = (taps - 1) * dilation + 1
     if isinstance(planar, layers.TransposeConvolution2d):
         x, weights = _spread(node, x, stride), movement.flip(node, weights, [2])

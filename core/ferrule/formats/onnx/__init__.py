@@ -49,6 +49,6 @@ def read(model: onnx.ModelProto, description: str, path: Path | None, extensions
     if path is not None:
         try:
             load_external_data(model, path)
-        except (OSError, ValueError, RuntimeError) as error:
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise ModelError(f"Cannot read the external data of {description}: {error}") from None
     return import_model(model, extensions)

@@ -41,7 +41,7 @@ def call_widened(node: Node, function: Callable[..., list[Tensor]], inputs: Sequ
     """Lower an operator in ordinary types. Outputs that share a compact input's type variable get that type back."""
     if node.op_type in _UNWIDENED or not any(x and is_compact(x.dtype) for x in inputs):
         return function(*inputs)
-    if not onnx.defs.has(node.op_type):
+    if not onnx.defs.has(node.op_type, node.opset):
         raise UnsupportedError("bfloat16 and narrower types are not supported here")
     schema = onnx.defs.get_schema(node.op_type, node.opset)
     types = {

@@ -5,7 +5,7 @@ from typing import Any
 
 from ferrule.formats.lowering import windows
 from ferrule.formats.onnx.node import Node, operator
-from ferrule.formats.onnx.windows import Window, as_image, on_image, per_axis
+from ferrule.formats.onnx.windows import Window, as_image, check_lengths, on_image, per_axis
 from ferrule.graph import Tensor, dims, layers
 
 
@@ -30,6 +30,7 @@ def conv(
     kernel_shape: Sequence[int] = (),
     **attributes: Any,
 ) -> Tensor:
+    check_lengths(x, **attributes)
     weights = as_image(node, weights)
     window = Window.over(as_image(node, x).shape[2:], weights.shape[2:], **attributes)
     return _convolve(node, layers.Convolution2d(groups=group, **window.planar()), window, x, weights, bias)
@@ -49,6 +50,7 @@ def conv_transpose(
     output_shape: Sequence[int] = (),
     **attributes: Any,
 ) -> Tensor:
+    check_lengths(x, output_padding=output_padding, **attributes)
     inputs, outputs, *kernel = as_image(node, weights).shape
     grouped = node.reshape(weights, (group, inputs // group, outputs, dims.product(kernel)))
     weights = node.reshape(node.transpose(grouped, (0, 2, 1, 3)), (group * outputs, inputs // group, *kernel))

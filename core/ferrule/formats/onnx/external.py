@@ -1,29 +1,31 @@
 """Tensors that are stored in files beside the model."""
 
-import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
 
-from ferrule.formats.onnx.protos import graphs_in
+from ferrule.formats.onnx.protos import nodes_in
+from ferrule.resources import require_memory
 
 
 def load_external_data(model: onnx.ModelProto, path: Path) -> None:
     """Fill in the tensors of the model at `path`."""
-    for tensor in _tensors(model):
-        if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            fields = {entry.key: entry.value for entry in tensor.external_data}
-            source = _permitted(fields.get("location", ""), path)
-            tensor.raw_data = _read(source, int(fields.get("offset", 0)), fields.get("length"))
-            tensor.data_location = onnx.TensorProto.DEFAULT
+    stored = [tensor for tensor in _tensors(model) if tensor.data_location == onnx.TensorProto.EXTERNAL]
+    places = [_place(tensor, path) for tensor in stored]
+    require_memory(sum(length for _, _, length in places))
+    for tensor, (source, offset, length) in zip(stored, places, strict=True):
+        with source.open("rb") as file:
+            file.seek(offset)
+            tensor.raw_data = file.read(length)
+        tensor.data_location = onnx.TensorProto.DEFAULT
 
 
 def _tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
-    graphs = list(graphs_in(model.graph))
-    yield from (tensor for graph in graphs for tensor in graph.initializer)
-    nodes = itertools.chain(*(graph.node for graph in graphs), *(function.node for function in model.functions))
-    yield from (attribute.t for node in nodes for attribute in node.attribute)
+    yield from model.graph.initializer
+    for node in nodes_in([*model.graph.node, *(node for function in model.functions for node in function.node)]):
+        for attribute in node.attribute:
+            yield from attribute.g.initializer if attribute.type == onnx.AttributeProto.GRAPH else [attribute.t]
 
 
 def _permitted(location: str, model: Path) -> Path:
@@ -42,11 +44,12 @@ def _permitted(location: str, model: Path) -> Path:
     return target
 
 
-def _read(source: Path, offset: int, length: str | None) -> bytes:
+def _place(tensor: onnx.TensorProto, model: Path) -> tuple[Path, int, int]:
+    """The file, offset and length of a tensor's bytes."""
+    fields = {entry.key: entry.value for entry in tensor.external_data}
+    source, offset = _permitted(fields.get("location", ""), model), int(fields.get("offset", 0))
     available = source.stat().st_size - offset
-    wanted = available if length is None else int(length)
+    wanted = int(fields.get("length", available))
     if offset < 0 or not 0 <= wanted <= available:
         raise ValueError(f"{source.name!r} does not hold {wanted} bytes from position {offset}")
-    with source.open("rb") as file:
-        file.seek(offset)
-        return file.read(wanted)
+    return source, offset, wanted

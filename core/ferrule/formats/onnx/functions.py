@@ -10,6 +10,13 @@ from ferrule.errors import ModelError, UnsupportedError
 from ferrule.formats.onnx.protos import graphs_in
 from ferrule.graph import Tensor
 
+ONNX_ERRORS = (
+    RuntimeError,
+    onnx.checker.ValidationError,
+    onnx.defs.SchemaError,
+    onnx.shape_inference.InferenceError,
+    onnx.version_converter.ConvertError,
+)
 _ON_SEQUENCES = {"SequenceMap"}
 
 
@@ -36,7 +43,7 @@ def body(schema: Any, node: onnx.NodeProto, inputs: Sequence[Tensor | None], ops
         else:
             types = [_type(x).SerializeToString() for x in inputs]
             data = schema.get_context_dependent_function_with_opset_version(version, node.SerializeToString(), types)
-    except RuntimeError as error:
+    except ONNX_ERRORS as error:
         raise ModelError(f"onnx cannot expand it: {error}") from None
     function = onnx.FunctionProto.FromString(data)
     if not function.node:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ferrule.errors import ModelError
 from ferrule.formats.lowering import movement
 from ferrule.formats.onnx.axes import by_axis
 from ferrule.formats.onnx.node import OPERATORS, Node, operator
@@ -56,6 +57,8 @@ def split_(
     num_outputs: int = 0,
 ) -> list[Tensor]:
     axis, parts = node.axis(axis, x.rank), num_outputs or len(node.outputs)
+    if parts != len(node.outputs):
+        raise ModelError(f"it has {len(node.outputs)} outputs, but num_outputs is {parts}")
     size, counts = x.shape[axis], node.sizes(given or split)
     if not counts:
         each = dims.ceil_divide(size, parts)

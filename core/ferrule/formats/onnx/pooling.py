@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,18 +10,20 @@ import numpy as np
 
 from ferrule.formats.lowering import indexing, movement, reduction
 from ferrule.formats.onnx.node import Node, operator
-from ferrule.formats.onnx.windows import Window, as_image, on_image, per_axis
+from ferrule.formats.onnx.windows import Window, as_image, check_lengths, on_image, per_axis
 from ferrule.graph import (
     Dim,
     Tensor,
     dims,
     layers,
+    limits,
 )
 from ferrule.graph.layers.pooling import PoolMode
 
 
 def _window(node: Node, x: Tensor, kernel_shape: Sequence[int], **attributes: Any) -> Window:
     sizes = as_image(node, x).shape[2:]
+    check_lengths(x, kernel_shape=kernel_shape, **attributes)
     return Window.over(sizes, per_axis(kernel_shape, 1, len(sizes)), **attributes)
 
 
@@ -53,6 +56,9 @@ def max_pool(node: Node, x: Tensor, *, storage_order: int = 0, ceil_mode: int = 
 
 def _maxima_indices(node: Node, x: Tensor, maxima: Tensor, window: Window, column_major: bool) -> Tensor:
     """Where in the flattened x each window first has its maximum."""
+    limits.require_within(
+        math.prod(dims.fixed(window.kernel)), limits.MOST_TAPS, "indices are wanted for windows of {}"
+    )
     spatial, counts = range(2, x.rank), maxima.shape[2:]
     order = (0, 1, *(reversed(spatial) if column_major else spatial))
     indices = node.transpose(node.reshape(node.iota(x.info.size), (x.shape[axis] for axis in order)), order)

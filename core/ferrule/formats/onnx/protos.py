@@ -1,6 +1,7 @@
 """ONNX's types, tensors and attributes as Python values."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ferrule.errors import ModelError, UnsupportedError
+from ferrule.formats.lowering.calls import check_nesting
 from ferrule.graph import Array, Dim, Shape, dims
 from ferrule.graph.tensor import is_compact
+from ferrule.resources import require_memory
 
 
 def element_type(code: int) -> np.dtype[Any]:
@@ -24,13 +27,29 @@ def to_array(tensor: onnx.TensorProto) -> Array:
     element_type(tensor.data_type)
     if tensor.data_location == onnx.TensorProto.EXTERNAL:
         raise ModelError(f"tensor {tensor.name!r} is stored in another file: load the model from its path")
-    return numpy_helper.to_array(tensor)
+    if min(tensor.dims, default=0) < 0:
+        raise ModelError(f"tensor {tensor.name!r} cannot have shape {list(tensor.dims)}")
+    array = numpy_helper.to_array(tensor)
+    return np.asarray(array.view(np.uint8) != 0) if array.dtype == bool else array  # Kernels rely on 0 and 1.
+
+
+def densified(sparse: onnx.SparseTensorProto) -> Array:
+    """The indices are either positions in the flattened tensor, or rows of coordinates."""
+    values, indices = to_array(sparse.values), to_array(sparse.indices)
+    require_memory(math.prod(sparse.dims) * values.itemsize)
+    dense = np.zeros(sparse.dims, values.dtype)
+    dense[
+        np.unravel_index(indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, dense.shape), dense.shape)
+    ] = values
+    return dense
 
 
 def attribute_value(attribute: onnx.AttributeProto) -> Any:
     value = helper.get_attribute_value(attribute)
     if isinstance(value, onnx.TensorProto):
         return to_array(value)
+    if isinstance(value, onnx.SparseTensorProto):
+        return densified(value)
     if attribute.type == onnx.AttributeProto.STRINGS:
         return [text.decode() for text in value]
     return value.decode() if isinstance(value, bytes) else value
@@ -54,10 +73,20 @@ def declared_shapes(inputs: Sequence[onnx.ValueInfoProto]) -> list[Shape]:
     return [tuple(map(size, value.type.tensor_type.shape.dim)) for value in inputs]
 
 
-def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+def nodes_in(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    """The nodes, and those in their graphs at any depth."""
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            if attribute.type == onnx.AttributeProto.GRAPH:
+                yield from nodes_in(attribute.g.node)
+
+
+def graphs_in(graph: onnx.GraphProto, depth: int = 0) -> Iterator[onnx.GraphProto]:
     """A graph, and those in its nodes at any depth."""
+    check_nesting(depth)
     yield graph
     for node in graph.node:
         for attribute in node.attribute:
             if attribute.type == onnx.AttributeProto.GRAPH:
-                yield from graphs_in(attribute.g)
+                yield from graphs_in(attribute.g, depth + 1)

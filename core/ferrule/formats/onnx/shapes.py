@@ -16,7 +16,7 @@ from ferrule.graph import Array, Tensor, dims, layers
 def constant(node: Node, **attributes: Array) -> Tensor:
     [(name, value)] = attributes.items()
     types: dict[str, type | None] = {"value": None, "value_float": np.float32, "value_floats": np.float32}
-    types |= {"value_int": np.int64, "value_ints": np.int64}
+    types |= {"sparse_value": None, "value_int": np.int64, "value_ints": np.int64}
     if name not in types:
         raise UnsupportedError(f"{name} is not supported")
     return node.constant(value, types[name])

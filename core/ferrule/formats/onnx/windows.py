@@ -21,6 +21,14 @@ def on_image(node: Node, descriptor: Descriptor, x: Tensor, *others: Tensor | No
     return node.without_axes(y, [2]) if x.rank == 3 else y
 
 
+def check_lengths(x: Tensor, **attributes: Any) -> None:
+    """Lists have a value for each spatial axis, or two for pads, or none at all."""
+    for name, values in attributes.items():
+        wanted = (x.rank - 2) * (2 if name == "pads" else 1)
+        if isinstance(values, list) and len(values) not in (0, wanted):
+            raise ModelError(f"{name} must have {wanted} values for {x.info}, not {values}")
+
+
 def per_axis(values: Sequence[int], default: int, count: int) -> list[int]:
     if len(values) > count:
         raise ModelError(f"{list(values)} has more values than the input has spatial axes")

@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -13,7 +14,7 @@ from flatbuffers import flexbuffers
 
 from ferrule.errors import ModelError, UnsupportedError
 from ferrule.formats.tflite.sparse import densified
-from ferrule.graph import Array, Quantisation
+from ferrule.graph import Array, Quantisation, limits
 
 
 def _names(enumeration: type) -> dict[int, str]:
@@ -30,7 +31,8 @@ _IGNORED_OPTIONS = {
     *("AsymmetricQuantizeInputs", "PotScaleInt16", "QuantizedBiasType", "DepthMultiplier", "ValuesCount"),
     *("InDataType", "OutDataType", "OutputType", "OutType"),
 }
-_MALFORMED = struct.error, ValueError, TypeError, LookupError, ArithmeticError, AttributeError, MemoryError
+_MALFORMED = struct.error, ValueError, TypeError, LookupError, ArithmeticError, AttributeError
+_SCHEMA_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -89,23 +91,54 @@ class File:
 def parse(data: bytes, description: str) -> File:
     try:
         model = tflite.Model.GetRootAs(data)
+        _check_model(model, len(data))
         subgraphs = [_subgraph(subgraph, model, data) for subgraph in _each(model, "Subgraphs")]
         signatures = {_text(entry.SignatureKey()): _signature(entry) for entry in _each(model, "SignatureDefs")}
+    except struct.error:
+        raise ModelError(
+            f"{description} is a damaged TFLite model: it points past its end, so it may be cut short"
+        ) from None
     except (*_MALFORMED, ModelError) as error:
         raise ModelError(f"{description} is a damaged TFLite model: {error}") from None
     return File(subgraphs, signatures)
+
+
+def _check_model(model: tflite.Model, nbytes: int) -> None:
+    if model.Version() != _SCHEMA_VERSION:
+        raise ValueError(f"its schema has version {model.Version()} instead of {_SCHEMA_VERSION}")
+    entries = sum(subgraph.TensorsLength() + subgraph.OperatorsLength() for subgraph in _each(model, "Subgraphs"))
+    if not model.SubgraphsLength() or entries > nbytes // 4:
+        raise ValueError(f"it lists {entries} tensors and operators in {nbytes} bytes")
 
 
 def custom_options(payload: bytes) -> dict[str, Any]:
     """A custom operator's options, which are usually a flexbuffer map."""
     try:
         return dict(flexbuffers.Loads(payload)) if payload else {}
-    except _MALFORMED:
+    except (*_MALFORMED, AssertionError, RecursionError, MemoryError):
         raise ModelError("its options are not a flexbuffer map") from None
 
 
 def _each(table: Any, vector: str) -> list[Any]:
     return [getattr(table, vector)(index) for index in range(getattr(table, f"{vector}Length")())]
+
+
+def _numbers(table: Any, vector: str) -> list[int]:
+    values = getattr(table, f"{vector}AsNumpy")()
+    return values.tolist() if isinstance(values, np.ndarray) else []
+
+
+def _entry(table: Any, vector: str, index: int) -> Any:
+    """The generated readers check no index."""
+    if index >= (length := getattr(table, f"{vector}Length")()):
+        raise IndexError(f"index {index} is out of range for its {length} {vector}")
+    return getattr(table, vector)(index)
+
+
+def _check_positions(positions: Iterable[int], count: int, lowest: int = 0) -> None:
+    for position in positions:
+        if not lowest <= position < count:
+            raise IndexError(f"index {position} is out of range for a subgraph's {count} tensors")
 
 
 def _text(value: bytes | None) -> str:
@@ -119,20 +152,27 @@ def _signature(entry: tflite.SignatureDef) -> Signature:
 
 def _subgraph(subgraph: tflite.SubGraph, model: tflite.Model, data: bytes) -> Subgraph:
     tensors = [_tensor(tensor, model, data) for tensor in _each(subgraph, "Tensors")]
-    operators = [_operator(operator, model) for operator in _each(subgraph, "Operators")]
-    return Subgraph(tensors, _each(subgraph, "Inputs"), _each(subgraph, "Outputs"), operators)
+    operators = [_operator(operator, model, data) for operator in _each(subgraph, "Operators")]
+    inputs, outputs = _numbers(subgraph, "Inputs"), _numbers(subgraph, "Outputs")
+    _check_positions([*inputs, *outputs, *(p for entry in operators for p in entry.outputs)], len(tensors))
+    _check_positions((p for entry in operators for p in entry.inputs), len(tensors), lowest=-1)
+    return Subgraph(tensors, inputs, outputs, operators)
 
 
 def _tensor(tensor: tflite.Tensor, model: tflite.Model, data: bytes) -> TensorEntry:
-    kind, shape = _TYPES.get(tensor.Type(), str(tensor.Type())), tuple(_each(tensor, "Shape"))
+    kind, shape = _TYPES.get(tensor.Type(), str(tensor.Type())), tuple(_numbers(tensor, "Shape"))
+    limits.require_within(len(shape), limits.MOST_RANK, "a tensor has {} dimensions")
     quantisation = _quantisation(tensor.Quantization(), len(shape)) if "INT" in kind else None
-    stored, value = _bytes(model.Buffers(tensor.Buffer()), data), None
+    stored, value = _bytes(_entry(model, "Buffers", tensor.Buffer()), data), None
     if stored.size and kind in _DTYPES:
         value = _nibbles(stored)[: math.prod(shape)] if kind == "INT4" else stored.view(_DTYPES[kind].newbyteorder("<"))
         if sparsity := tensor.Sparsity():
             value = densified(value, shape, sparsity)
+        if min(shape, default=0) < 0 or value.size != math.prod(shape):
+            raise ValueError(f"tensor {_text(tensor.Name())!r} holds {value.size} values, but has shape {list(shape)}")
+        value = value.view(np.uint8) != 0 if kind == "BOOL" else value  # Kernels rely on 0 and 1.
         value = np.require(value.reshape(shape), requirements="A")
-    declared = tuple(_each(tensor, "ShapeSignature")) or shape
+    declared = tuple(_numbers(tensor, "ShapeSignature")) or shape
     return TensorEntry(_text(tensor.Name()), kind, declared, shape, quantisation, value, tensor.IsVariable())
 
 
@@ -158,12 +198,14 @@ def _quantisation(entry: tflite.QuantizationParameters | None, rank: int) -> Qua
     return Quantisation(scales, zero_points, entry.QuantizedDimension() if rank > 1 else 0)
 
 
-def _operator(operator: tflite.Operator, model: tflite.Model) -> OperatorEntry:
-    code = model.OperatorCodes(operator.OpcodeIndex())
+def _operator(operator: tflite.Operator, model: tflite.Model, data: bytes) -> OperatorEntry:
+    code = _entry(model, "OperatorCodes", operator.OpcodeIndex())
     number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
-    tensors = _each(operator, "Inputs"), _each(operator, "Outputs")
+    tensors = _numbers(operator, "Inputs"), _numbers(operator, "Outputs")
     if number == tflite.BuiltinOperator.CUSTOM:
-        return OperatorEntry(_text(code.CustomCode()), *tensors, {}, bytes(_each(operator, "CustomOptions")))
+        start, size = operator.LargeCustomOptionsOffset(), operator.LargeCustomOptionsSize()
+        payload = data[start : start + size] if start > 1 else bytes(_numbers(operator, "CustomOptions"))
+        return OperatorEntry(_text(code.CustomCode()), *tensors, {}, payload)
     options = _options(_OPTIONS.get(operator.BuiltinOptionsType()), operator.BuiltinOptions())
     options |= _options(_MORE_OPTIONS.get(operator.BuiltinOptions2Type()), operator.BuiltinOptions2())
     return OperatorEntry(_OPERATORS.get(number, f"builtin operator {number}"), *tensors, options, None)

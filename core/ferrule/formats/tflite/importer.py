@@ -10,6 +10,7 @@ import numpy as np
 from ferrule.errors import InputError, ModelError, UnsupportedError
 from ferrule.formats.extensions import Extensions
 from ferrule.formats.lowering import ImportBuilder, blaming, refuse_operators
+from ferrule.formats.lowering.calls import check_calls
 from ferrule.formats.tflite.file import File, OperatorEntry, Signature, Subgraph, TensorEntry, custom_options
 from ferrule.formats.tflite.operation import (
     CUSTOM_OPERATORS,
@@ -28,6 +29,7 @@ from ferrule.graph import (
 )
 
 _DEFAULT_SIGNATURE = "serving_default"
+_CALLING = {"IF", "WHILE", "STABLEHLO_COMPOSITE", "CALL_ONCE"}
 
 
 def import_model(file: File, extensions: Extensions, signature: str | None) -> Graph:
@@ -37,6 +39,7 @@ def import_model(file: File, extensions: Extensions, signature: str | None) -> G
     builder = ImportBuilder()
     scope, chosen = Scope(file, Variables(builder), extensions), _signature(file, signature)
     with blaming("The model"):
+        check_calls(chosen.subgraph, partial(_contents, file), "subgraph")
         main = file.subgraphs[chosen.subgraph]
         taken, given = _named(main, main.inputs, chosen.inputs), _named(main, main.outputs, chosen.outputs)
         inputs = {position: _input(builder, name, main.tensors[position]) for name, position in taken.items()}
@@ -50,6 +53,18 @@ def import_model(file: File, extensions: Extensions, signature: str | None) -> G
         state=scope.variables.initial,
         aliases={alias: name for alias, name in aliases.items() if alias not in taken},
     )
+
+
+def _contents(file: File, number: int) -> tuple[int, list[int]]:
+    """A subgraph's number of operators, and the subgraphs that they run. A loop's condition is lowered twice."""
+    if not 0 <= number < len(file.subgraphs):
+        raise ModelError(f"index {number} is out of range for its {len(file.subgraphs)} subgraphs")
+    operators = file.subgraphs[number].operators
+    options = [entry.options for entry in operators if entry.code in _CALLING]
+    called = [value for given in options for name, value in given.items() if name.endswith("subgraph_index")]
+    return len(operators), called + [
+        given["cond_subgraph_index"] for given in options if "cond_subgraph_index" in given
+    ]
 
 
 def _signature(file: File, name: str | None) -> Signature:
@@ -81,9 +96,7 @@ def _definition(entry: OperatorEntry) -> Definition | None:
 
 def call(builder: ImportBuilder, scope: Scope, number: int, inputs: Sequence[Tensor]) -> list[Tensor]:
     """Add a subgraph's operators to the builder, and give its outputs."""
-    if number in scope.callers:
-        raise UnsupportedError(f"subgraph {number} calls itself")
-    walk = _Walk(builder, dataclasses.replace(scope, callers=(*scope.callers, number)), number, inputs)
+    walk = _Walk(builder, scope, number, inputs)
     for entry in walk.subgraph.operators:
         name = (walk.subgraph.tensors[entry.outputs[0]].name if entry.outputs else "") or entry.code
         with blaming(f"Operator {name!r} ({entry.code})"):
@@ -110,9 +123,12 @@ class _Walk:
             info = TensorInfo(entry.default_shape, entry.dtype, entry.quantisation)
             return self._scope.variables.read(self._variables[position], info)
         if position not in self._values:
-            value = np.empty(entry.default_shape, entry.dtype) if entry.value is None else entry.value
-            if entry.value is None and value.size:
-                raise ModelError(f"tensor {entry.name!r} is used before anything defines it")
+            dtype = entry.dtype
+            if entry.value is None and 0 not in entry.default_shape:
+                later = any(position in operator.outputs for operator in self.subgraph.operators)
+                cause = ": the operators are out of order, or form a cycle" if later else ""
+                raise ModelError(f"tensor {entry.name!r} is used before anything defines it{cause}")
+            value = np.empty(entry.default_shape, dtype) if entry.value is None else entry.value
             self._values[position] = self._builder.constant(value, entry.quantisation)
         return self._values[position]
 
@@ -129,6 +145,8 @@ class _Walk:
             raise ModelError(f"it gives {len(results)} outputs, but the file lists {len(op.outputs)}")
         for position, value in zip(entry.outputs, results, strict=True):
             self._values[position] = op.converted(value, tensors[position]) if isinstance(value, Tensor) else value
+            if position in self._variables:
+                self._scope.variables.write(op, self._variables[position], _tensor(self._values[position]))
 
 
 def _results(op: Operation, entry: OperatorEntry, inputs: Sequence[Value | None]) -> Any:

@@ -74,7 +74,6 @@ class Scope:
     file: File
     variables: Variables
     extensions: Extensions
-    callers: tuple[int, ...] = ()  # The subgraphs that are being imported, outermost first.
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,13 @@
 """Tensors that keep their values from run to run."""
 
+import math
+
 import numpy as np
 
 from ferrule.errors import ModelError, UnsupportedError
 from ferrule.formats.lowering import ImportBuilder, Lowering
 from ferrule.graph import Array, Tensor, TensorInfo, dims, quantised
+from ferrule.resources import require_memory
 
 
 class Variables:
@@ -19,7 +22,9 @@ class Variables:
     def read(self, name: str, info: TensorInfo) -> Tensor:
         """A variable that nothing has set holds zeros of type `info`."""
         if name not in self.current:
-            zeros = np.full(dims.fixed(info.shape), quantised.zero_point(info), info.dtype)
+            shape = dims.fixed(info.shape)
+            require_memory(math.prod(shape) * info.dtype.itemsize)
+            zeros = np.full(shape, quantised.zero_point(info), info.dtype)
             self._declare(name, zeros, info)
         return self.current[name]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ferrule.graph import dims
+from ferrule.graph import dims, limits
 from ferrule.graph.descriptor import Descriptor, Requirements
 from ferrule.graph.dims import Dim, Shape
 from ferrule.graph.layers.elementwise import Activated
@@ -90,6 +90,7 @@ class TransposeConvolution2d(Convolution):
     def output_size(self, axis: int, size: Dim, kernel: Dim, require: Requirements) -> Dim:
         for pair in (self.output_padding, self.output_shape or (0, 0)):
             require.that(isinstance(pair, tuple) and len(pair) == 2, f"it needs a (height, width) pair, not {pair!r}")
+        limits.require_within(self.strides[0] * self.strides[1], limits.MOST_TAPS, "its strides multiply to {}")
         require.at_least(size, 1, "the input spans {} pixels, and must span at least {}")
         full = (size - 1) * self.strides[axis] + self.extent(axis, kernel) + self.output_padding[axis]
         result = self.output_shape[axis] if self.output_shape else full - self.pads[axis][0] - self.pads[axis][1]

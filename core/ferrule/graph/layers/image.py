@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, TypeVar
 
+from ferrule.graph import limits
 from ferrule.graph.descriptor import Descriptor, Requirements
 from ferrule.graph.dims import Dim
 from ferrule.graph.tensor import TensorInfo
@@ -58,6 +59,9 @@ class Windowed(OnImages):
             require.that(valid, f"the {name} must be two positive integers, not {pair!r}")
         valid = _is_pair(self.pads) and all(map(_is_pair, self.pads))
         require.that(valid, f"pads must be ((top, bottom), (left, right)), not {self.pads!r}")
+        spans = (self.extent(0, kernel[0]), self.extent(1, kernel[1]), *self.pads[0], *self.pads[1])
+        widest = max([abs(span) for span in (*spans, *self.dilations) if isinstance(span, int)])
+        limits.require_within(widest, limits.MOST_WINDOW, "a window or pad spans {} pixels")
 
     def extent(self, axis: int, kernel: Dim) -> Dim:
         """How many pixels a window spans along the vertical (0) or horizontal (1) axis."""

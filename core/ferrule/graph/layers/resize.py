@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from ferrule.graph import dims, limits
 from ferrule.graph.descriptor import Descriptor, Requirements
 from ferrule.graph.dims import Shape
 from ferrule.graph.tensor import Array, TensorInfo
@@ -54,6 +55,7 @@ class Resize(Descriptor):
 
     def samples(self, axis: int, source: int, target: int) -> tuple[Array, Array]:
         """For each output index along `axis`: the input index to read, and the float32 weight of the next one."""
+        limits.require_within(source, dims.UNBOUNDED, "an axis of size {} is resized")
         scale = self.scales[axis] if self.scales else target / source
         places = np.arange(target) if scale == 1 and source == target else self._places(scale, source, target)
         places = np.clip(places, 0, source - 1)
