@@ -6,12 +6,14 @@ from typing import TypeAlias
 import numpy as np
 
 from ferrule.errors import InputError
-from ferrule.graph import Array, Graph, Layer, Sizes, Tensor, dims, layers
+from ferrule.graph import Array, Graph, Layer, Sizes, Tensor, dims, layers, limits
 from ferrule.graph.dims import Symbol
+from ferrule.resources import require_memory
 from ferrule.runtime.run import Action, Run
 from ferrule.runtime.workspace import Workspace
 
 Subprogram: TypeAlias = Callable[[Sequence[Array], dict[Symbol, int], Workspace], list[Array]]
+_TURNS_BETWEEN_LOOKS = 16
 
 
 def control_action(layer: Layer, prepare: Callable[[Graph], Subprogram]) -> Action:
@@ -83,11 +85,23 @@ class _Loop:
         self._own, self._body = descriptor.defines, prepare(descriptor.body)
 
     def run(self, run: Run) -> None:
+        if run.workspace.turns is not None:
+            return self._run(run)
+        run.workspace.turns = 0
+        try:
+            return self._run(run)
+        finally:
+            run.workspace.turns = None
+
+    def _run(self, run: Run) -> None:
         limit, condition, *inputs = (run.arrays[tensor] for tensor in self._inputs)
         carried, others = [array.copy() for array in inputs[: self._carried]], inputs[self._carried :]
         sliced, others = others[: self._sliced], others[self._sliced :]
         turns: list[list[Array]] = []
-        while len(turns) < limit.item() and condition.item():
+        most, bounded = limit.item(), any(array.size for array in sliced)
+        while len(turns) < most and condition.item():
+            if not bounded:
+                self._count_turn(run.workspace)
             if any(len(array) <= len(turns) for array in sliced):
                 raise InputError(f"These inputs do not fit {self._label}: one has only {len(turns)} rows")
             self._results.give(run, carried)
@@ -95,8 +109,15 @@ class _Loop:
             condition, *results = self._body(taken, run.symbols, run.workspace)
             carried = results[: self._carried]
             turns.append(results[self._carried :])
+            if len(turns) % _TURNS_BETWEEN_LOOKS == 0:
+                require_memory(2 * len(turns) * sum(row.nbytes for row in turns[-1]))  # Stacking copies them.
         stacks = enumerate(self._outputs[self._carried :])
         self._results.give(run, carried + [self._stack(run, t, [rows[i] for rows in turns]) for i, t in stacks])
+
+    def _count_turn(self, workspace: Workspace) -> None:
+        workspace.turns = (workspace.turns or 0) + 1
+        if workspace.turns > limits.MOST_TURNS:
+            raise InputError(f"{self._label} has not ended after {limits.MOST_TURNS:,} turns, which is Ferrule's limit")
 
     def _stack(self, run: Run, tensor: Tensor, rows: Sequence[Array]) -> Array:
         if not rows:

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 T = TypeVar("T")
+_executors: WeakValueDictionary[int, ThreadPoolExecutor] = WeakValueDictionary()  # A forked process needs its own.
 
 
 class AwaitableFuture(Future[T]):
@@ -18,21 +19,25 @@ class AwaitableFuture(Future[T]):
         return asyncio.wrap_future(self).__await__()
 
 
-@cache
-def _executor(process: int) -> ThreadPoolExecutor:
-    """A forked process has none of its parent's threads, so it gets its own."""
-    return ThreadPoolExecutor(thread_name_prefix="ferrule")
+class Background:
+    """A share in the process's threads for background runs. They end once nobody has one."""
+
+    _executor: ThreadPoolExecutor
+
+    def submit(self, function: Callable[[], T]) -> AwaitableFuture[T]:
+        future: AwaitableFuture[T] = AwaitableFuture()
+
+        def call() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function())
+                except BaseException as error:
+                    future.set_exception(error)
+
+        pid = os.getpid()
+        self._executor = _executors.get(pid) or _executors.setdefault(pid, ThreadPoolExecutor(None, "ferrule"))
+        self._executor.submit(call)
+        return future
 
 
-def submit(function: Callable[[], T]) -> AwaitableFuture[T]:
-    future: AwaitableFuture[T] = AwaitableFuture()
-
-    def call() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(function())
-            except BaseException as error:
-                future.set_exception(error)
-
-    _executor(os.getpid()).submit(call)
-    return future
+submit = Background().submit  # For callers that are never closed.

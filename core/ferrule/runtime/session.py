@@ -1,26 +1,28 @@
 """The Session: a model prepared for running."""
 
 import copy
-import os
+from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache, partial
 from numbers import Integral
-from typing import Any, Literal, Self
+from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
 
-from ferrule.errors import InputError, suggestion
+from ferrule.errors import InputError, memory_errors, out_of_memory, suggestion
 from ferrule.formats import Source
 from ferrule.graph import Graph, Tensor, TensorInfo
 from ferrule.graph.dims import Symbol
 from ferrule.passes import simplify
 from ferrule.plugin import SessionOptions
+from ferrule.resources import usable_cores
 from ferrule.runtime.compiler import compile_graph
 from ferrule.runtime.exchange import Destinations, ordered_tensors
 from ferrule.runtime.feeds import ordered_arrays, ready_arrays, symbol_values
-from ferrule.runtime.futures import AwaitableFuture, submit
+from ferrule.runtime.futures import AwaitableFuture, Background
 from ferrule.runtime.origin import read_model
 from ferrule.runtime.profile import Profile, Recorder
+from ferrule.runtime.program import Program
 from ferrule.runtime.schedule import Memory
 from ferrule.runtime.selection import open_backends
 from ferrule.runtime.state import State
@@ -35,6 +37,7 @@ class Session:
     `precision` "fast" allows narrower arithmetic. `debug(placement, *arrays)` is called with each layer's outputs.
     """
 
+    @memory_errors("The model does not fit in memory")
     def __init__(
         self,
         model: Source | Graph,
@@ -56,7 +59,8 @@ class Session:
         self._memories = {backend.name: backend.memory for backend in opened}
         self._dtypes = [(name, info.dtype) for name, info in self.inputs.items()]
         self._symbol_values = lru_cache(maxsize=256)(partial(symbol_values, self.inputs))
-        self._idle: list[Workspace] = []
+        self._idle: deque[Workspace] = deque()
+        self._background = Background()
         self._arguments = {
             "backends": backends and list(backends),
             "threads": threads,
@@ -76,9 +80,23 @@ class Session:
 
     def __copy__(self) -> Self:
         """A Session that shares the prepared model, and carries its own state."""
+        return self._twin(copy.copy(self._state))
+
+    def _twin(self, state: State | None) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _state=copy.copy(self._state))
+        vars(twin).update(vars(self), _state=state)
         return twin
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Give back the Session's memory, threads and device buffers. Runs that have started go on to their end."""
+        vars(self).update(_program=_Closed(), _origin=_Closed().run, _idle=deque(maxlen=0), _background=Background())
+        self._memories, self._state, self.workloads = {}, None, []
 
     def run(
         self, inputs: Mapping[str, Any], outputs: Mapping[str, Any] | None = None, keep: Collection[str] = ()
@@ -93,6 +111,11 @@ class Session:
             workspace = Workspace()
         try:
             return self._run(workspace, self._state, inputs, outputs, keep)
+        except MemoryError as error:
+            raise out_of_memory("The run does not fit in memory", error) from None
+        except (KeyboardInterrupt, SystemExit):  # A signal may have cut short any bookkeeping.
+            workspace = Workspace()
+            raise
         finally:
             self._idle.append(workspace)
 
@@ -100,8 +123,10 @@ class Session:
         self, inputs: Mapping[str, Any], outputs: Mapping[str, Any] | None = None, keep: Collection[str] = ()
     ) -> AwaitableFuture[dict[str, Any]]:
         """Start `run` on another thread. The tensors must not be changed until the future is done."""
-        return submit(partial(self.run, dict(inputs) if isinstance(inputs, Mapping) else inputs, outputs, keep))
+        feeds = dict(inputs) if isinstance(inputs, Mapping) else inputs
+        return self._background.submit(partial(self._twin(self._state).run, feeds, outputs, keep))  # It outlasts close.
 
+    @memory_errors("The run does not fit in memory")
     def profile(self, inputs: Mapping[str, Any], runs: int = 10) -> Profile:
         """Time each workload by itself, over `runs` runs that follow one to warm up. Any state stays as it was."""
         if not isinstance(runs, Integral) or runs < 1:
@@ -121,6 +146,8 @@ class Session:
 
     def memory(self, backend: str) -> Memory:
         """The memory of one of the Session's backends, for making or adopting tensors there."""
+        if isinstance(self._program, _Closed):
+            self._program.run()
         if backend not in self._memories:
             raise InputError(f"This Session has no backend {backend!r}.{suggestion(backend, self._memories)}")
         return self._memories[backend]
@@ -133,17 +160,19 @@ class Session:
         outputs: Mapping[str, Any] | None,
         keep: Collection[str],
     ) -> dict[str, Any]:
+        program = self._program  # Read once, since another thread may close the Session.
         tensors, shapes = ready_arrays(inputs, self._dtypes) or self._converted(inputs)
         symbols = self._symbol_values(shapes).copy()
         if outputs is None and not keep and not state:
-            return dict(zip(self._results, self._program.run(tensors, symbols, workspace)))  # noqa: B905 (strict is slow)
+            return dict(zip(self._results, program.run(tensors, symbols, workspace)))  # noqa: B905 (strict is slow)
         supplied = outputs is not None or keep
         destinations = Destinations(self.outputs, outputs or {}, keep, self._memories.values()) if supplied else None
-        compute = partial(self._compute, tensors, symbols, workspace, destinations)
+        compute = partial(self._compute, program, tensors, symbols, workspace, destinations)
         return state.run(compute) if state else compute({})
 
     def _compute(
         self,
+        program: Program,
         tensors: list[Any],
         symbols: dict[Symbol, int],
         workspace: Workspace,
@@ -151,7 +180,7 @@ class Session:
         variables: Mapping[str, Any],
     ) -> dict[str, Any]:
         targets = destinations.targets(tensors) if destinations else ()
-        arrays = self._program.run([*tensors, *variables.values()], symbols, workspace, targets)
+        arrays = program.run([*tensors, *variables.values()], symbols, workspace, targets)
         results = dict(zip(self._results, arrays, strict=True))
         return destinations.deliver(results) if destinations else results
 
@@ -163,6 +192,13 @@ class Session:
         return tensors, tuple([tensor.shape for tensor in tensors])
 
 
+class _Closed:
+    """Takes the place of a closed Session's program, so that an open one has nothing to check."""
+
+    def run(self, *arguments: object) -> NoReturn:
+        raise InputError("This Session is closed")
+
+
 def _visible(tensors: Mapping[str, Tensor], graph: Graph) -> dict[str, TensorInfo]:
     """A graph's inputs or outputs, less its state. That comes last in both."""
     return {name: tensor.info for name, tensor in tensors.items() if name not in graph.state}
@@ -172,7 +208,7 @@ def _common_options(threads: int | None, precision: Literal["exact", "fast"]) ->
     if precision not in ("exact", "fast"):
         raise InputError(f"precision must be 'exact' or 'fast', not {precision!r}")
     if threads is None:
-        threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        threads = usable_cores()
     if not isinstance(threads, int | Integral) or threads < 1:
         raise InputError(f"threads must be a positive integer, not {threads!r}")
     return SessionOptions(int(threads), precision)

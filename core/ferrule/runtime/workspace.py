@@ -4,6 +4,8 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Hashable
 from typing import Any
 
+from ferrule.plugin import HostMemory
+from ferrule.resources import memory_bytes, require_memory
 from ferrule.runtime.backend import blaming
 from ferrule.runtime.profile import Recorder
 from ferrule.runtime.schedule import Memory
@@ -17,6 +19,7 @@ class Workspace:
 
     def __init__(self, recorder: Recorder | None = None) -> None:
         self.recorder = recorder
+        self.turns: int | None = None  # Of the outermost loop in progress, and those within it.
         self.placements: dict[object, list[Any]] = defaultdict(list)  # The latest of each memory plan.
         self._arenas: dict[Memory, tuple[Any, int]] = {}
         self._bindings: dict[object, OrderedDict[Hashable, Any]] = defaultdict(OrderedDict)
@@ -40,7 +43,16 @@ class Workspace:
         if nbytes > capacity or not capacity:
             if self._arenas.pop(memory, None):
                 self._bindings.clear()
-            capacity = max(nbytes, int(capacity * _GROWTH), 1)
-            with blaming(f"Could not allocate {capacity} bytes of {memory.kind} memory"):
-                self._arenas[memory] = memory.allocate(capacity), capacity
+            capacity = max(nbytes, min(int(capacity * _GROWTH), memory_bytes()), 1)
+            self._arenas[memory] = self._allocate(memory, capacity), capacity
         return self._arenas[memory][0]
+
+    def _allocate(self, memory: Memory, nbytes: int) -> Any:
+        with blaming(f"Could not allocate {nbytes} bytes of {memory.kind} memory"):
+            try:
+                if isinstance(memory, HostMemory):
+                    require_memory(nbytes)
+                return memory.allocate(nbytes)
+            except Exception:
+                self.placements.clear()  # Or smaller sizes would reuse the placement that is too large.
+                raise
