@@ -13,6 +13,7 @@
 #include <time.h>
 
 #include "api.h"
+#include "float_mode.h"
 
 enum { MOST_THREADS = 256, SPINS_BETWEEN_LOOKS = 256 };
 static const long SPIN_NANOSECONDS = 300000, SLICE_NANOSECONDS = 20000000;
@@ -31,7 +32,9 @@ struct range {
 static struct pool {
     atomic_bool taken; /* By the one run that is using the pool. */
     atomic_int sleepers;
+    atomic_bool stopping;
     int workers;
+    pthread_t handles[MOST_THREADS];
     pthread_mutex_t mutex;
     pthread_cond_t wake;
     _Alignas(128) struct job job; /* Stays as it is while `unfinished` is above zero. */
@@ -95,13 +98,13 @@ static void wait_for_tasks(int thread) {
     }
     pthread_mutex_lock(&pool.mutex);
     atomic_fetch_add(&pool.sleepers, 1);
-    if (!has_tasks(atomic_load(tasks)))
+    if (!has_tasks(atomic_load(tasks)) && !atomic_load(&pool.stopping))
         pthread_cond_wait(&pool.wake, &pool.mutex);
     pthread_mutex_unlock(&pool.mutex);
 }
 
 static void *worker(void *argument) {
-    for (int thread = (intptr_t)argument;;) {
+    for (int thread = (intptr_t)argument; !atomic_load(&pool.stopping);) {
         wait_for_tasks(thread);
         long task = claim(thread, false);
         if (task >= 0)
@@ -122,13 +125,10 @@ __attribute__((constructor)) static void set_up_pool(void) {
 
 static bool start_worker(intptr_t thread) {
     sigset_t all, before;
-    pthread_t handle;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before); /* The worker inherits the mask, and leaves signals to Python. */
-    bool started = pthread_create(&handle, NULL, worker, (void *)thread) == 0;
+    bool started = pthread_create(&pool.handles[thread], NULL, worker, (void *)thread) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        pthread_detach(handle);
     return started;
 }
 
@@ -139,6 +139,17 @@ static void wake_sleepers(void) {
     atomic_store(&pool.sleepers, 0);
     pthread_cond_broadcast(&pool.wake);
     pthread_mutex_unlock(&pool.mutex);
+}
+
+void ferrule_stop_workers(void) {
+    if (atomic_exchange(&pool.taken, true))
+        return;
+    atomic_store(&pool.stopping, true);
+    wake_sleepers();
+    for (; pool.workers; pool.workers--)
+        pthread_join(pool.handles[pool.workers], NULL);
+    atomic_store(&pool.stopping, false);
+    atomic_store(&pool.taken, false);
 }
 
 static void share(struct job job, uint64_t tasks) {
@@ -172,7 +183,12 @@ static void run_call(struct job job) {
     }
 }
 
-long ferrule_run(const struct call *calls, long first, long count, int threads, char *scratch, long scratch_bytes) {
+void ferrule_run_part(const void *parameters, void *const *tensors, long unit, void *scratch) {
+    const struct call_part *part = parameters;
+    part->run(part->parameters, tensors, part->first + unit, scratch);
+}
+
+static long run_calls(const struct call *calls, long first, long count, int threads, char *scratch, long scratch_bytes) {
     long deadline = now() + SLICE_NANOSECONDS;
     for (long index = first; index < count; index++) {
         const struct call *call = &calls[index];
@@ -185,4 +201,15 @@ long ferrule_run(const struct call *calls, long first, long count, int threads, 
             return count + 1 + index;
     }
     return count;
+}
+
+/* Kernels compute in the default mode whatever the caller's is. Workers start from here, and so inherit it. */
+long ferrule_run(const struct call *calls, long first, long count, int threads, char *scratch, long scratch_bytes) {
+    uint64_t mode = float_mode();
+    if (mode != DEFAULT_FLOAT_MODE)
+        set_float_mode(DEFAULT_FLOAT_MODE);
+    long next = run_calls(calls, first, count, threads, scratch, scratch_bytes);
+    if (mode != DEFAULT_FLOAT_MODE)
+        set_float_mode(mode);
+    return next;
 }

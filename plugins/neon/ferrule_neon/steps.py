@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,10 +13,16 @@ from ferrule import BackendError
 from ferrule.plugin import HostHandle, Step
 from ferrule_neon._native import ffi, lib
 from ferrule_neon.machine import Machine
+from ferrule_neon.pool import keep_pool_for
 from ferrule_neon.sizing import divide_up, round_up
 
+MOST_ELEMENTS = 2**31 - 1
+TOO_LARGE = f"the kernels take tensors of at most {MOST_ELEMENTS:,} elements"
 _LEAST_TASK = 6_000  # Vector operations. Sharing less than this with another thread does not pay.
 _TASKS_PER_THREAD = 16
+_LONGEST_PART = 1 << 29  # Vector operations for each thread, between two chances to see Ctrl-C.
+_MOST_PARTS = 4096
+_RUN_PART = ffi.addressof(lib, "ferrule_run_part")
 _FAULTS = {
     lib.INDEX_OUT_OF_RANGE: "index {value} is out of bounds for an axis of size {limit}",
     lib.DIVISION_BY_ZERO: "integer division by zero",
@@ -40,11 +47,17 @@ class Call:
 class Routine:
     """A layer's calls, for any tensors of the shapes that they were planned on."""
 
-    __slots__ = ("calls", "rows", "scratch_bytes")
+    __slots__ = ("_parts", "calls", "rows", "scratch_bytes")
 
     def __init__(self, calls: Sequence[Call], handles: Sequence[HostHandle], threads: int) -> None:
+        for handle in handles:
+            if handle.size > MOST_ELEMENTS:
+                raise BackendError(TOO_LARGE)
         self.calls = calls
         self.scratch_bytes = max([call.scratch_bytes for call in calls], default=0)
+        self._parts = [
+            part for call in calls for part in ((call,) if call.work < _LONGEST_PART else _cut(call, threads))
+        ]
         self.rows = [  # The fields of `struct call`, with positions among the handles, or -1, in place of the tensors.
             (
                 call.kernel,
@@ -54,8 +67,20 @@ class Routine:
                 divide_up(call.units, max(1, min(call.work // _LEAST_TASK, threads * _TASKS_PER_THREAD))),
                 call.fault or ffi.NULL,
             )
-            for call in calls
+            for call in self._parts
         ]
+
+
+def _cut(call: Call, threads: int) -> Iterator[Call]:
+    """A long call as several, each with as many of its units for every thread."""
+    count = min(divide_up(call.work, _LONGEST_PART * threads), _MOST_PARTS)
+    size = round_up(divide_up(call.units, count), threads)
+    for first in range(0, call.units, size):
+        part, units = (
+            ffi.new("struct call_part *", (call.kernel, call.parameters, first)),
+            min(size, call.units - first),
+        )
+        yield dataclasses.replace(call, kernel=_RUN_PART, parameters=part, units=units, work=call.work // count)
 
 
 class Calls(Step):
@@ -78,6 +103,7 @@ class Calls(Step):
 
     @cached_property
     def _program(self) -> _Program:
+        keep_pool_for(self._machine)
         return _Program(self.routines)
 
     def execute(self) -> None:
@@ -98,7 +124,7 @@ class Calls(Step):
         fault = self._program.array[index].fault
         if self._labels:
             pairs = zip(self.routines, self._labels, strict=True)
-            self.label = [label for (routine, _), label in pairs for _ in routine.calls][index]
+            self.label = [label for (routine, _), label in pairs for _ in routine.rows][index]
         return BackendError(_FAULTS[fault.kind].format(value=fault.value, limit=fault.limit))
 
 

@@ -4,9 +4,10 @@ from functools import singledispatch
 
 import numpy as np
 
-from ferrule.graph import Descriptor, Layer, layers
+from ferrule.graph import Descriptor, Layer, layers, limits
 from ferrule_neon.general_rewrites import FLOATS, NARROW_INTEGERS
 from ferrule_neon.parameters import MOST_RANK
+from ferrule_neon.steps import MOST_ELEMENTS, TOO_LARGE
 
 _ON_EVERY_TYPE = (
     layers.Movement,
@@ -29,8 +30,13 @@ _ON_EVERY_TYPE = (
 
 
 def refusal(layer: Layer) -> str | None:
-    if any(tensor.rank > MOST_RANK for tensor in (*layer.inputs, *layer.outputs)):
-        return f"the kernels take at most {MOST_RANK} dimensions"
+    for tensor in (*layer.inputs, *layer.outputs):
+        if len(tensor.info.shape) > MOST_RANK:
+            return f"the kernels take at most {MOST_RANK} dimensions"
+        if not tensor.info.symbols and isinstance(size := tensor.info.size, int) and size > MOST_ELEMENTS:
+            return TOO_LARGE
+    if isinstance(layer.descriptor, layers.Windowed) and max(layer.descriptor.strides) > limits.MOST_WINDOW:
+        return f"the kernels take strides of at most {limits.MOST_WINDOW:,}"
     return _refusal(layer.descriptor, layer)
 
 

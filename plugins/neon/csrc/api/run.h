@@ -17,3 +17,15 @@ int ferrule_kernel_sets(const struct kernel_set **sets);
 /* Runs calls from `first` on, and returns the index of the next: `count`, or less when some time has passed.
  * After a call with a fault, it returns `count` + 1 + that call's index. `scratch` holds `scratch_bytes` for each thread. */
 long ferrule_run(const struct call *calls, long first, long count, int threads, char *scratch, long scratch_bytes);
+
+/* Ends the pool's threads, unless a run is using them. The next run that needs them starts new ones. */
+void ferrule_stop_workers(void);
+
+/* A kernel that runs another from unit `first` on. A long call is cut into such parts, so that it can be interrupted. */
+struct call_part {
+    kernel *run;
+    const void *parameters;
+    long first;
+};
+
+void ferrule_run_part(const void *part, void *const *tensors, long unit, void *scratch);
