@@ -4,6 +4,7 @@
 # make examples                   run the examples that need real models
 # make dist                       build the sdists and the manylinux wheels into dist/
 # make bench [ARGS='--threads 4'] race against onnxruntime and OpenVINO
+# make applications               race four unedited applications
 
 PYTHON ?= python3
 PROJECTS := . plugins/cl plugins/neon
@@ -21,13 +22,13 @@ else
 export TOX_SKIP_ENV := arm-.*|neon-avx2
 endif
 
-.PHONY: demo test corpus examples dist bench wheels arm clean FORCE
+.PHONY: demo test corpus examples dist bench applications wheels arm clean FORCE
 .NOTPARALLEL:
 
 demo: needs-compiler .venv/ready
 	@.venv/bin/python examples/super_resolution/demo.py $(if $(PICTURE),"$(PICTURE)")
 
-test: needs-compiler needs-opencl needs-git needs-browser dist
+test: needs-compiler needs-opencl needs-git needs-browser needs-llvm dist
 	NEWEST_PYTHON="$$(tools/newest_python.sh)" $(TOX) run-parallel --parallel-no-spinner --no-list-dependencies $(ENVS:%=-e %)
 
 corpus: needs-compiler needs-opencl wheels
@@ -38,6 +39,9 @@ examples: needs-compiler wheels
 
 bench: needs-compiler wheels
 	$(TOX) run -q -e bench -- $(ARGS)
+
+applications: needs-compiler wheels
+	$(TOX) run -q -e applications -- $(ARGS)
 
 dist: needs-compiler $(EMULATED:%=needs-%) .cache/dist-ready
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# usage: system_packages.sh compiler|opencl|git|arm|browser
+# usage: system_packages.sh compiler|opencl|git|arm|llvm|browser
 # Installs the Debian or Ubuntu packages of that group that the machine lacks.
 set -euo pipefail
 
@@ -26,6 +26,9 @@ git)
 browser)
     need chromium command -v chromium
     need chromium-driver command -v chromedriver
+    ;;
+llvm)
+    need llvm-19 command -v llvm-mca-19
     ;;
 arm)
     need qemu-user command -v qemu-aarch64

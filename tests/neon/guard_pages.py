@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ferrule.plugin import SHARED_HOST_MEMORY
-from ferrule_neon import machine, steps
+from ferrule_neon import machine, repeating, steps
 
 _LIBC = ctypes.CDLL(None)
 
@@ -47,4 +47,5 @@ def guard_every_call(monkeypatch, pytestconfig):
             handles[0].array[...] = copies[0].array
 
     monkeypatch.setattr(steps.Calls, "execute", execute_guarded)
+    monkeypatch.delattr(repeating.RepeatableCalls, "repeat")
     monkeypatch.setattr(machine.Scratch, "at_least", lambda self, nbytes: steps.ffi.from_buffer(guarded(nbytes, side)))
