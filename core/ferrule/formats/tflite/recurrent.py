@@ -1,17 +1,27 @@
-"""Recurrent operators. Quantised ones compute in floats, and round their state at each step."""
+"""Recurrent operators. Quantised ones round their state at each step.
+
+An 8-bit LSTM sums its gates in integers and looks up its functions in tables, so that every backend gives the same
+bits: a state that differs by one step never agrees again. The rest compute in floats.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
+
+import numpy as np
 
 from ferrule.errors import UnsupportedError
 from ferrule.formats.lowering import control, movement, reduction
 from ferrule.formats.lowering.linear import dense
-from ferrule.formats.tflite.operation import Operation, operator
-from ferrule.graph import Tensor
+from ferrule.formats.tflite.operation import Operation, activation, operator
+from ferrule.graph import Array, Quantisation, Tensor, layers, quantised
+from ferrule.passes.folding import FoldingBuilder
 
 _NORM_EPSILON = 1e-8
+_GATE_STEPS = Quantisation(2**-12)  # As in LiteRT, a gate's sum saturates at 8.
+_RECURRENT_STEPS = Quantisation(2**-11)
+_SIGMOID = layers.Activation("sigmoid")
 
 
 @dataclass(frozen=True)
@@ -49,38 +59,82 @@ class _Lstm:
         )
 
     def run(self, op: Operation, x: Tensor, inputs: Sequence[Any]) -> Tensor:
-        """The outputs for x of shape [time, batch, features]."""
-        bias = None if self.norms else op.concat([self.biases[gate] for gate in self.weights], 0)
-        projected = dense(op, x, op.concat(list(self.weights.values()), 0), bias)
-        step = partial(self._step, recurrent=op.concat([self.recurrent[gate] for gate in self.weights], 0))
-        states = [op.reshape(t, (x.shape[1], t.shape[-1])) for t in inputs[self.state : self.state + 2]]
-        hidden, cell, outputs = control.scan(op, step, states, [projected])
+        """The outputs for x of shape [time, batch, features]. All tensors arrive as they are stored."""
+        hidden, cell = inputs[self.state : self.state + 2]
+        narrow = [x, hidden, *self.weights.values(), *self.recurrent.values()]
+        integers = not self.norms and all(t.info.quantisation and t.dtype.itemsize == 1 for t in narrow)
+        integers = integers and cell.dtype == np.int16 and cell.info.quantisation is not None
+        bias = None if self.norms else _joined(op, [self.biases[gate] for gate in self.weights])
+        weights = _joined(op, list(self.weights.values()))
+        projected = _gate_sums(op, x, weights, bias, _GATE_STEPS if integers else None)
+        states = [op.reshape(op.real(t), (x.shape[1], t.shape[-1])) for t in (hidden, cell)]
+        hidden, cell, outputs = control.scan(op, partial(self._step, integers=integers), states, [projected])
         op.update(self.state, hidden)
         op.update(self.state + 1, cell)
         return outputs
 
-    def _step(self, op: Operation, hidden: Tensor, cell: Tensor, row: Tensor, recurrent: Tensor) -> list[Tensor]:
-        parts = movement.split_evenly(op, op.plus(row, dense(op, hidden, recurrent)), 1, len(self.weights))
-        sums = dict(zip(self.weights, parts, strict=True))
+    def _step(self, op: Operation, hidden: Tensor, cell: Tensor, row: Tensor, integers: bool) -> list[Tensor]:
+        recurrent = _joined(op, [self.recurrent[gate] for gate in self.weights])
+        hidden = op.as_input(hidden, self.state) if integers else hidden
+        fed_back = _gate_sums(op, hidden, recurrent, None, _RECURRENT_STEPS if integers else None)
+        parts = movement.split_evenly(op, op.plus(row, fed_back), 1, len(self.weights))
+        sums, squash = dict(zip(self.weights, parts, strict=True)), activation(self.fused_activation_function)
 
-        def total(gate: str, cell: Tensor) -> Tensor:
-            y = op.plus(sums[gate], op.times(cell, self.peepholes[gate])) if gate in self.peepholes else sums[gate]
-            if not self.norms:
-                return y
-            return op.plus(
-                op.times(reduction.standardised(op, y, 1, _NORM_EPSILON)[0], self.norms[gate]), self.biases[gate]
-            )
+        def gate(name: str, function: layers.Activation | None, cell: Tensor) -> Tensor:
+            y = sums[name]
+            if name in self.peepholes:
+                y = op.plus(y, op.times(cell, op.real(self.peepholes[name])))
+            if self.norms:
+                y = op.times(reduction.standardised(op, y, 1, _NORM_EPSILON)[0], op.real(self.norms[name]))
+                y = op.plus(y, op.real(self.biases[name]))
+            return _apply(op, function, op.add(layers.Quantize(np.int16, _GATE_STEPS), y) if integers else y)
 
-        forget = op.apply("sigmoid", total("f", cell))
-        admit = op.apply("sigmoid", total("i", cell)) if "i" in sums else op.minus(1, forget)
-        fresh = op.activated(total("c", cell), self.fused_activation_function)
-        cell = _clipped(op, op.plus(op.times(forget, cell), op.times(admit, fresh)), self.cell_clip)
-        cell = op.real(op.as_input(cell, self.state + 1))
-        hidden = op.times(op.apply("sigmoid", total("o", cell)), op.activated(cell, self.fused_activation_function))
+        forget = gate("f", _SIGMOID, cell)
+        admit = gate("i", _SIGMOID, cell) if "i" in sums else op.minus(1, forget)
+        cell = op.plus(op.times(forget, cell), op.times(admit, gate("c", squash, cell)))
+        cell = op.real(stored := op.as_input(_clipped(op, cell, self.cell_clip), self.state + 1))
+        hidden = op.times(gate("o", _SIGMOID, cell), _apply(op, squash, stored if integers else cell))
         if weights := self.projection[0]:
-            hidden = _clipped(op, dense(op, hidden, weights, self.projection[1]), self.proj_clip)
+            bias = self.projection[1]
+            hidden = _clipped(op, dense(op, hidden, op.real(weights), bias and op.real(bias)), self.proj_clip)
         hidden = op.real(op.as_input(hidden, self.state))
         return [hidden, cell, hidden]
+
+
+def _joined(op: Operation, parts: Sequence[Tensor]) -> Tensor:
+    """The real values of the gates' weights or biases, one after another. Quantised constants stay recognisable."""
+    if not all(part.is_constant and part.info.quantisation and not part.info.per_channel for part in parts):
+        return op.concat([op.real(part) for part in parts], 0)
+    rows = np.concatenate([np.full(len(np.asarray(part.value)), index) for index, part in enumerate(parts)])
+    scales = np.array([quantised.scale(part.info) for part in parts])[rows]
+    zero_points = np.array([quantised.zero_point(part.info) for part in parts])[rows]
+    values = np.concatenate([np.asarray(part.value) for part in parts])
+    return op.real(op.builder.constant(values, Quantisation(scales, zero_points, axis=0)))
+
+
+def _gate_sums(op: Operation, x: Tensor, weights: Tensor, bias: Tensor | None, steps: Quantisation | None) -> Tensor:
+    """With `steps`, x is widened to int16, and simplification makes one quantised layer of the product."""
+    if steps is None or x.info.quantisation is None:
+        return dense(op, op.real(x), weights, bias)
+    wide = op.add(layers.Quantize(np.int16, x.info.quantisation), op.real(x))
+    return op.real(op.add(layers.Quantize(np.int16, steps), dense(op, op.real(wide), weights, bias)))
+
+
+def _apply(op: Operation, function: layers.Activation | None, x: Tensor) -> Tensor:
+    """A function of floats, or of quantised int16 by a table."""
+    if function is None or x.info.quantisation is None:
+        return op.add(function, op.real(x)) if function else op.real(x)
+    indices = op.cast(op.add(layers.Reinterpret(None), x), np.int32)
+    return op.add(layers.Gather(0), op.builder.constant(_table(function, x.info.quantisation)), indices)
+
+
+@lru_cache(8)
+def _table(function: layers.Activation, steps: Quantisation) -> Array:
+    """Negative values index it from the end."""
+    stored = np.arange(2**16, dtype=np.uint16).view(np.int16).astype(np.float64)
+    builder = FoldingBuilder()
+    real = builder.constant((stored - steps.zero_point) * steps.scale)
+    return np.asarray(builder.add(function, real).value, np.float32)
 
 
 def _clipped(op: Operation, x: Tensor, limit: float) -> Tensor:
@@ -92,7 +146,7 @@ def _time_first(op: Operation, x: Tensor, time_major: bool) -> Tensor:
     return x if time_major else op.transpose(x, (1, 0, 2))
 
 
-@operator("UNIDIRECTIONAL_SEQUENCE_LSTM")
+@operator("UNIDIRECTIONAL_SEQUENCE_LSTM", takes="stored")
 def sequence_lstm(
     op: Operation, *inputs: Any, time_major: bool, diagonal_recurrent_tensors: bool = False, **options: Any
 ) -> Tensor:
@@ -102,14 +156,14 @@ def sequence_lstm(
     return _time_first(op, y, time_major)
 
 
-@operator("LSTM")
+@operator("LSTM", takes="stored")
 def lstm(op: Operation, x: Tensor, *inputs: Tensor | None, kernel_type: int, **options: Any) -> Tensor:
     if kernel_type:
         raise UnsupportedError("the basic kernel is not supported")
     return op.without_axes(sequence_lstm(op, op.with_axis(x, 0), *inputs, time_major=True, **options), [0])
 
 
-@operator("BIDIRECTIONAL_SEQUENCE_LSTM")
+@operator("BIDIRECTIONAL_SEQUENCE_LSTM", takes="stored")
 def bidirectional_lstm(
     op: Operation, *inputs: Any, time_major: bool, merge_outputs: bool, **options: Any
 ) -> list[Tensor]:
