@@ -243,3 +243,16 @@ def test_taps_that_lie_far_apart(dtype, size, dilations):
         case, case.data([1, *size, 301 if size[0] > 1 else 9], dtype), 5, (3, 3), dilations=dilations, pads=pads
     )
     assert kernels_used(case, y) == "integer_convolution"
+
+
+@pytest.mark.parametrize("dtype", BYTES)
+def test_a_product_of_two_computed_matrices_has_exact_sums(dtype):
+    case = Case(dtype)
+    a, b = (case.variable([3, 90, 70], dtype, Quantisation(scale, 21)) for scale in (0.013, 0.029))
+    product = case.add(layers.BatchMatMul(), real(case, a), case.add(layers.Transpose((0, 2, 1)), real(case, b)))
+    y = case.add(layers.Quantize(dtype, Quantisation(0.013 * 0.029 * 8192, 60)), product)
+    assert "mat_mul" in kernels_used(case, y)
+    feeds = case.feeds()
+    left, right = (x.astype(int) - 21 for x in feeds.values())
+    wanted = np.clip(left @ right.swapaxes(1, 2) / 8192 + 60, np.iinfo(dtype).min, np.iinfo(dtype).max)
+    assert np.abs(Session(case.graph(y), backends=["neon"]).run(feeds)["y0"] - wanted).max() < 0.501

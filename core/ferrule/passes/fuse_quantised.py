@@ -47,8 +47,8 @@ def _fuse(layer: Layer, new: Rewriter) -> Tensor | None:
     if not isinstance(layer.descriptor, layers.Quantize) or layer.output.info.per_channel:
         return None
     [real], output, activation = layer.inputs, layer.output.info, None
-    if mean := _fuse_mean(real, output, new):
-        return mean
+    if exact := _fuse_mean(real, output, new) or _multiply_steps(real, output, new):
+        return exact
     if (clamp := new.private_producer(real, layers.Activation)) and clamp.descriptor.bounds:
         [real], activation = clamp.inputs, clamp.descriptor
     source = new.private_producer(real, Descriptor)
@@ -84,6 +84,32 @@ def _fuse_mean(real: Tensor, output: TensorInfo, new: Rewriter) -> Tensor | None
         outer, length, inner = map(dims.product, (x.shape[:first], x.shape[first:end], x.shape[end:]))
         x = new.reshape(x, (outer, 1, length, inner))
     return new.reshape(new.add(pooling, x, name=source.name), output.shape)
+
+
+def _multiply_steps(real: Tensor, output: TensorInfo, new: Rewriter) -> Tensor | None:
+    """Two computed matrices of bytes are multiplied as whole numbers, whose float32 sums are exact up to 2 ** 24."""
+    source = new.private_producer(real, layers.BatchMatMul)
+    operands = [_as_steps(x, new) for x in source.inputs] if source and real.dtype == np.float32 else [None, None]
+    if not source or not operands[0] or not operands[1]:
+        return None
+    (a, a_scale), (b, b_scale) = operands[0], operands[1]
+    step = quantised.scale(output) / (a_scale * b_scale)
+    if not 2.0**-100 < step < 2.0**100:
+        return None
+    quantise = layers.Quantize(output.dtype, Quantisation(step, quantised.zero_point(output)))
+    stored = new.add(quantise, new.add(source.descriptor, a, b, name=source.name))
+    return new.reinterpret(stored, output.quantisation)
+
+
+def _as_steps(real: Tensor, new: Rewriter) -> tuple[Tensor, float] | None:
+    """Dequantised bytes as floats that count steps from their zero point, and the size of a step."""
+    if (moved := new.producer(real, layers.Transpose)) and (steps := _as_steps(moved.inputs[0], new)):
+        return new.transpose(steps[0], moved.descriptor.order), steps[1]
+    x = _stored(real, new)
+    if not x or x.dtype.itemsize > 1 or x.info.per_channel:
+        return None
+    counted = new.reinterpret(x, Quantisation(1, quantised.zero_point(x.info)))
+    return new.add(layers.Dequantize(), counted), quantised.scale(x.info).item()
 
 
 def _fits(x: Tensor, output: TensorInfo) -> bool:

@@ -22,9 +22,6 @@ struct call {
 
 enum element { FLOAT32, FLOAT16, UINT8, INT8, UINT16, INT16, UINT32, INT32, UINT64, INT64, FLOAT64, BOOL };
 
-/* What 32 bits of a product's operands hold: a float, two int16 or four bytes. */
-enum operands { FLOATS = 1, PAIRS = 2, QUADS = 4 };
-
 /* How a tensor's elements are stored. Integer results are kept from `lowest` to `highest`. */
 struct storage {
     enum element element;
