@@ -17,8 +17,8 @@ import peak
 from ferrule.cli.contestants import Feeds, OnFerrule, Run
 from ferrule.cli.timing import interleaved
 from fetch import MANIFEST, MODELS, fetch, sample_inputs
-from peers import PEERS, on_native
-from report import Peak, Result, as_markdown, as_text, table
+from peers import FAST_PEERS, PEERS, on_native
+from report import Peak, Result, as_markdown, as_text, draw, table
 
 NETWORKS = ["resnet18", "mobilenetv2", "ppocr_det", "espcn_x2"]
 OPERATORS = [Path(name).stem for name, entry in MANIFEST.items() if entry["group"] == "operator"]
@@ -71,28 +71,33 @@ def check_answers(case: Case, runs: dict[str, Run], wanted: list) -> None:
             print(complaint, file=sys.stderr)
 
 
-def peers_on(case: Case, peers: list[str], threads: int) -> dict[str, Run]:
+def peers_on(case: Case, peers: list[str], threads: int, fast: bool) -> dict[str, Run]:
     """Those that can run the model."""
     runs = {}
     for peer in peers:
         try:
-            runs[peer] = PEERS[peer](case.model, case.feeds, threads)
+            runs[peer] = (FAST_PEERS if fast else PEERS)[peer](case.model, case.feeds, threads)
         except RuntimeError as error:
             print(f"{case.label}: {peer} fails: {' '.join(str(error).split())[-100:]}", file=sys.stderr)
     return runs
 
 
-def race(case: Case, backend: str, peers: list[str], threads: int, rounds: int) -> Result:
-    ours = OnFerrule(case.model, case.feeds, threads, backends=backend.split("+"))
-    runs = {backend: ours} | peers_on(case, peers, threads)
+def race(case: Case, threads: int, options: argparse.Namespace) -> Result:
+    precision = "fast" if options.fast else "exact"
+    ours = OnFerrule(case.model, case.feeds, threads, backends=options.backend.split("+"), precision=precision)
+    runs = {options.backend: ours} | peers_on(case, options.peers, threads, options.fast)
     wanted = on_native(case.model, case.feeds, threads)()
-    check_answers(case, runs, wanted)
+    if options.fast:
+        errors = [f"{name} {match.distance(case.entry, run(), wanted):.2g}" for name, run in runs.items()]
+        print(f"{case.label}: distances from the native runtime are {', '.join(errors)}")
+    else:
+        check_answers(case, runs, wanted)
     work = peak.multiply_adds(case.model, case.feeds)
     traffic = sum(array.nbytes for array in [*case.feeds.values(), *wanted])
     loops = {"fma": peak.multiplying(work or 0, threads), "memcpy": peak.copying(traffic, threads)}
-    seconds = interleaved(runs | loops, rounds)
+    seconds = interleaved(runs | loops, options.rounds)
     fma, memcpy = seconds.pop("fma"), seconds.pop("memcpy")
-    if work is None or case.entry["group"] == "quantised":
+    if work is None or options.fast or case.entry["group"] == "quantised":
         return Result(case.label, seconds, None)
     if fma > memcpy:
         return Result(case.label, seconds, Peak(fma, f"FMA {work / fma / 1e9:.0f} GMAC/s"))
@@ -110,9 +115,11 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--threads", type=int, nargs="+", default=[1])
     parser.add_argument("--backend", default="neon", help="one, or several as in cl+neon")
+    parser.add_argument("--fast", action="store_true", help="lets Ferrule and OpenVINO use narrower arithmetic")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--rounds", type=int, default=10, help="blocks of calls for each contestant")
     parser.add_argument("--folder", type=Path, default=MODELS, help="where fetched models are kept")
+    parser.add_argument("--chart", type=Path, help="draws the ratios at the first number of threads into this file")
     parser.add_argument("--markdown", action="store_true")
     return parser.parse_args()
 
@@ -123,7 +130,10 @@ def main() -> None:
     ours = [f"{info.name} ({info.detail})" for info in ferrule.backends() if info.name == options.backend]
     print(", ".join(ours + [f"{peer} {version(peer)}" for peer in ("onnxruntime", "ai-edge-litert", "openvino")]))
     for threads in options.threads:
-        rows = table([race(case, options.backend, options.peers, threads, options.rounds) for case in cases])
+        results = [race(case, threads, options) for case in cases]
+        if options.chart and threads == options.threads[0]:
+            draw(results, options.chart)
+        rows = table(results)
         print(f"\nThreads: {threads}\n\n{as_markdown(rows) if options.markdown else as_text(rows)}", flush=True)
 
 

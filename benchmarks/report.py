@@ -1,6 +1,7 @@
-"""The table of a race: times, ratios, shares of the measured peak and geometric means."""
+"""The table of a race: times, ratios, shares of the measured peak and geometric means. And its chart."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import geometric_mean
 
 
@@ -16,18 +17,21 @@ class Result:
     seconds: dict[str, float]  # By contestant, ours first.
     peak: Peak | None
 
+    @property
+    def ratios(self) -> tuple[float, float]:
+        """Against the first peer, and against the best."""
+        ours, *peers = self.seconds.values()
+        return peers[0] / ours, min(peers) / ours
+
 
 def table(results: list[Result]) -> list[list[str]]:
     names = list(max((result.seconds for result in results), key=len))
     rows = [["Model", *(f"{name} ms" for name in names), f"vs {names[1]}", "vs best peer"]]
     rows[0] += ["% of peak", "Best peer's %", "Measured peak"]
-    ratios = []
     for result in results:
-        mine, *theirs = result.seconds.values()
-        ratios.append((theirs[0] / mine, min(theirs) / mine))
         times = [milliseconds(result.seconds[name]) if name in result.seconds else "fails" for name in names]
-        rows.append([result.model, *times, *(f"{ratio:.2f}x" for ratio in ratios[-1]), *shares(result)])
-    means = [f"{geometric_mean(column):.2f}x" for column in zip(*ratios, strict=True)]
+        rows.append([result.model, *times, *(f"{ratio:.2f}x" for ratio in result.ratios), *shares(result)])
+    means = [f"{geometric_mean(column):.2f}x" for column in zip(*(result.ratios for result in results), strict=True)]
     return [*rows, ["Geometric mean", *[""] * len(names), *means, "", "", ""]]
 
 
@@ -54,3 +58,18 @@ def as_text(rows: list[list[str]]) -> str:
 def as_markdown(rows: list[list[str]]) -> str:
     rule = ["---", *["---:"] * (len(rows[0]) - 1)]
     return "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], rule, *rows[1:]])
+
+
+def draw(results: list[Result], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((7, 1 + 0.3 * len(results)), layout="constrained")
+    axes, ordered = figure.subplots(), sorted(results, key=lambda result: result.ratios)
+    for column, (label, shift) in enumerate([("the native runtime", 0.2), ("the best peer", -0.2)]):
+        places = [row + shift for row in range(len(ordered))]
+        axes.barh(places, [result.ratios[column] for result in ordered], 0.4, label=label)
+    axes.set_yticks(range(len(ordered)), [result.model for result in ordered])
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xlabel("Times faster than")
+    axes.legend(loc="lower right")
+    figure.savefig(path)
