@@ -25,6 +25,7 @@ FLOAT_TILES = [f"tile_functions[0][{vectors}][TILE_ROWS({vectors})]" for vectors
 INTEGER_TILES = [f"integer_tiles[0][{vectors}][INTEGER_ROWS({vectors})]" for vectors in (2, 3, 4)]
 FUNCTIONS = {"neon": FLOAT_TILES + INTEGER_TILES, "neon_dot": INTEGER_TILES, "neon_i8mm": INTEGER_TILES}
 MULTIPLY = re.compile(r"\s*(fmla|sdot|smlal2?|smmla)\s")
+SPILL = re.compile(r"\s*(st|ld\w+\s+[qdsv{].*\bsp\b)")  # Any store, or a vector that is loaded from the stack.
 ITERATIONS = 200
 
 
@@ -84,7 +85,7 @@ def check(name: str, flags: list[str]) -> list[tuple[str, bool]]:
     if len(loops) != len(FUNCTIONS[name]):
         results.append((f"{name}: found loops in {list(loops)}, instead of {len(FUNCTIONS[name])} functions", False))
     for function, loop in sorted(loops.items()):
-        spills = sum(bool(re.search(r"\bsp\b|^\tst", line)) for line in loop)
+        spills = sum(bool(SPILL.match(line)) for line in loop)
         shares = [share_of_peak(loop, cpu) for cpu in MODELS[name]]
         figures = "  ".join(f"{cpu:11} {share:4.0%}" for cpu, share in zip(MODELS[name], shares, strict=True))
         line = f"{name:10} {function:18} {len(multiplies(loop)):3} multiplies  {spills} spills  {figures}"
