@@ -17,7 +17,7 @@ from unittest import mock
 ROOT = Path(__file__).resolve().parent.parent
 PLUGIN, BUILD = ROOT / "plugins/neon", ROOT / ".cache/sanitized"
 CC = ["gcc", "-O1", "-g1", "-pthread", f"-I{PLUGIN}/csrc"]
-SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+SANITIZERS = ["-fsanitize=address,undefined"]
 # Calls in place of inline checks, and no checks that the others imply, make the build several times quicker.
 CHEAPER = ["--param=asan-instrumentation-with-call-threshold=0", "-fno-sanitize=null,pointer-overflow,object-size"]
 KIT = ["-m", "pytest", "-q", "--capture=sys", "-p", "robustness.red_zones", "tests/backends/test_conformance.py"]
@@ -64,6 +64,7 @@ def check_kernels(name, arguments):
     variables = {
         "LD_PRELOAD": " ".join(libraries),
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=16",
+        "UBSAN_OPTIONS": os.environ.get("UBSAN_OPTIONS", "halt_on_error=1:print_stacktrace=1"),
         "PYTHONPATH": os.pathsep.join([str(BUILD), str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")]),
         "FERRULE_TEST_BACKENDS": "neon",
         "FERRULE_NEON_ISA": name,

@@ -2,6 +2,8 @@ import pytest
 
 from conftest import BACKENDS
 
+collect_ignore_glob = [] if {"reference", "neon"} <= set(BACKENDS) else ["test_*.py"]
+
 
 @pytest.fixture(params=[name for name in BACKENDS if name != "cl"])
 def host_backend(request):

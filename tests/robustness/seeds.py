@@ -26,7 +26,46 @@ def _of_onnx(name, proto, feeds):
     return Seed(name, proto.SerializeToString(), list(feeds.values()))
 
 
+def _patterns():
+    """Runs of operators that backends fuse. Each is an input's shape, then each operator, its others and attributes."""
+    case = Case()
+
+    def real(*shape):
+        return case.values(shape, "float32") / 4
+
+    same, unit, microsoft = {"pads": [1] * 4}, [np.float32(0.05), np.uint8(128)], {"domain": "com.microsoft"}
+    stored = [("QuantizeLinear", unit, {}), ("DequantizeLinear", unit, {})]
+    depthwise = "Conv", [real(24, 1, 3, 3), real(24)], same | {"group": 24, "strides": [1, 1], "dilations": [1, 1]}
+    pooling = "AveragePool", [], same | {"kernel_shape": [3, 3], "strides": [2, 2], "ceil_mode": 1}
+    dense = "Conv", [real(16, 16, 3, 3)], same | {"strides": [1, 1], "dilations": [1, 1]}
+    enlarging = "ConvTranspose", [real(16, 3, 4, 4)], same | {"strides": [2, 2], "dilations": [1, 1]}
+    image = 1, 16, 12, 13
+    yield image, ("Conv", [real(24, 16, 1, 1)], {}), ("Relu", [], {}), depthwise, ("Conv", [real(16, 24, 1, 1)], {})
+    yield image, dense, ("Add", ["x"], {}), pooling
+    yield image, ("GlobalAveragePool", [], {}), ("Sigmoid", [], {}), ("Mul", ["x"], {}), enlarging
+    yield image, *stored, pooling, *stored, ("Softmax", [], {"axis": 1}), *stored
+    integers = [unit[0], unit[1], case.values((24, 4, 3, 3), "int8"), unit[0], np.int8(0), *unit]
+    yield image, stored[0], ("QLinearConv", integers, dense[2] | {"group": 4})
+    yield (2, 9, 9), ("MatMul", ["x"], {}), ("Softmax", [], {"axis": -1}), ("MatMul", ["x"], {})
+    yield (2, 5, 8), ("Attention", [real(8, 24), real(24), np.int32([5, 2])], microsoft | {"num_heads": 2})
+    yield (2, 5, 8), ("SkipLayerNormalization", ["x", real(8)], microsoft), ("FastGelu", [real(8)], microsoft)
+    for kind, gates in (("GRU", 3), ("LSTM", 4)):
+        yield (7, 2, 5), (kind, [real(1, gates * 4, 5), real(1, gates * 4, 4)], {"hidden_size": 4})
+
+
+def _of_pattern(shape, *steps, symbolic):
+    feeds, constants, nodes = {"x": Case().values(shape, "float32")}, {}, []
+    for number, (kind, others, attributes) in enumerate(steps):
+        names = [other if isinstance(other, str) else f"c{number}.{index}" for index, other in enumerate(others)]
+        constants |= {name: other for name, other in zip(names, others, strict=True) if name not in feeds}
+        nodes.append(node(kind, [f"t{number}" if number else "x", *names], [f"t{number + 1}"], **attributes))
+    declared = [None if symbolic and axis in (0, 3) else size for axis, size in enumerate(shape)]
+    return _of_onnx(steps[-1][0], model(nodes, feeds, [f"t{len(steps)}"], constants, shapes={"x": declared}), feeds)
+
+
 def onnx_seeds():
+    for pattern in _patterns():
+        yield from [_of_pattern(*pattern, symbolic=symbolic) for symbolic in (False, True)] * 2
     for name, generate in onnx_fuzz.GENERATORS.items():
         for number in range(6):
             sample = generate(Case(number))

@@ -13,6 +13,10 @@ def corpus():
     return [[*seeds.onnx_seeds()], [*seeds.tflite_seeds()]]
 
 
+def test_every_seed_runs_undamaged(corpus):
+    assert [seed.name for group in corpus for seed in group if fuzzer.outcome(seed.data, seed.arrays) != "ran"] == []
+
+
 def test_damaged_models_run_or_are_refused(corpus):
     outcomes = dict(fuzzer.fuzz(corpus, range(3000)))
     assert {number: text for number, text in outcomes.items() if text not in fuzzer.HARMLESS} == {}

@@ -11,12 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from conftest import BACKENDS
 from ferrule import BackendError, GraphBuilder, Session, UnsupportedError, layers, resources
+from ferrule_neon import steps
 from robustness.caps import capped
 from robustness.test_guest import network
-
-pytestmark = pytest.mark.skipif("neon" not in BACKENDS, reason="neon is not under test")
 
 
 def single(descriptor, *shapes, dtype=np.float32, threads=2):
@@ -94,8 +92,6 @@ def test_ctrl_c_ends_one_long_layer(descriptor, shapes, threads):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_call_that_is_cut_into_parts_gives_the_same_bits_and_faults(monkeypatch, threads):
-    from ferrule_neon import steps
-
     session, feeds = network("neon", threads, size=60)
     wanted = session.run(feeds)["y0"]
     monkeypatch.setattr(steps, "_LONGEST_PART", 100)
