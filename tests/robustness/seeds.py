@@ -70,9 +70,9 @@ def onnx_seeds():
         for number in range(6):
             sample = generate(Case(number))
             yield _of_onnx(name, *sample.model(symbolic=number % 2, fed=onnx_fuzz.FED * (number % 3 == 2)))
-    for name in onnx_networks.NETWORKS:
-        proto, runs = onnx_networks.export(Case(), name)
-        yield _of_onnx(name, proto, runs[0])
+    for network in onnx_networks.NETWORKS:
+        proto, runs = onnx_networks.export(Case(), network)
+        yield _of_onnx(network.__name__, proto, runs[0])
     yield _of_onnx("Loop", *counting_loop(3))
     yield _of_onnx("If", *nested_branches(2))
     feeds = {"x": np.ones((4, 3), np.float32), "i": np.int64([[2, 0], [1, 1]])}
