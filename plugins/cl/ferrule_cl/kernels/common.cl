@@ -12,9 +12,15 @@
 #define LOCATE(name) (name = (global void *)((global char *)name + name##_offset))
 
 // The tuner may define WORDS_0, WORDS_1 and so on as the contents of a kernel's structures, which makes them constants.
+// A compound literal would be shorter, but crashes Mesa's compiler.
 #ifdef WORDS_0
-#define COMPILED_IN(type, name, number) \
-    name = ((union { uint words[sizeof(type) / 4]; type value; }){{WORDS_##number}}).value
+#define COMPILED_IN(type, name, number)                                                \
+    do {                                                                               \
+        union { uint words[sizeof(type) / 4]; type value; } fixed;                     \
+        const uint words[] = {WORDS_##number};                                         \
+        UNROLLED for (int i = 0; i < sizeof(type) / 4; i++) fixed.words[i] = words[i]; \
+        name = fixed.value;                                                            \
+    } while (0)
 #else
 #define COMPILED_IN(type, name, number)
 #endif

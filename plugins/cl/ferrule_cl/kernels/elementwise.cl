@@ -26,9 +26,10 @@ INLINE ulong integer_power(ulong base, ulong exponent) {
 
 #define FOUR(type) union { QUAD(type) all; type lane[4]; }
 #define PARAMETER(type, n) TENSOR(const uchar, input##n),
-#define LOAD(type, n) \
-    LOCATE(input##n); \
-    const FOUR(type) quad##n = {read_##type(input##n, at.of[n], rows.formats[n], axes.axis[0].strides[n], count, whole)};
+#define LOAD(type, n)          \
+    LOCATE(input##n);          \
+    const FOUR(type) quad##n = \
+        {read_##type(input##n, at.of[n], rows.formats[n], axes.axis[0].strides[n], count, whole)};
 #define TAKE_LANE(type, n) const type in##n = quad##n.lane[lane];
 
 kernel void elementwise(OPERANDS(PARAMETER) TENSOR(uchar, output), const Rows rows, const Axes axes, const Constants k

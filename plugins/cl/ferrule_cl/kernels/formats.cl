@@ -1,16 +1,16 @@
-// How a formula reads and writes four elements. Integers are held as int, long or ulong, whatever their width in memory,
+// How a formula reads and writes four elements. Integers are held as int, long or ulong, whatever their stored width,
 // so that types share programs. Their `format` is that width in bytes, negated if they are signed.
 #include "common.cl"
 
 // `moving` is false for an operand that repeats one value along a row.
 #define READING global const void *array, int at, int format, bool moving, int count, bool whole
 #define WRITING global void *array, int at, int format, int count, bool whole
-#define READ(stored)                                                          \
+#define READ(stored)                                                         \
     (moving ? LOAD4(stored, (global const stored *)array + at, count, whole) \
             : (QUAD(stored))(((global const stored *)array)[at]))
-#define WRITE(stored)                                                    \
-    do {                                                                 \
-        const QUAD(stored) narrowed = CONVERT4(stored)(x);               \
+#define WRITE(stored)                                                        \
+    do {                                                                     \
+        const QUAD(stored) narrowed = CONVERT4(stored)(x);                   \
         STORE4(stored, narrowed, (global stored *)array + at, count, whole); \
     } while (0)
 

@@ -58,10 +58,12 @@ kernel void pooling(TENSOR(const Packed, input), TENSOR(const float, factors), T
     FOR_EACH_TAP(w, row, column) {
 #if CLAMPED  // A maximum does not change if a tap in the padding reads the nearest pixel instead, which saves tests.
         const int y = clamp(corner.y + row, 0, w.height - 1), x = clamp(corner.x + column, 0, w.width - 1);
-        const Lanes values = {input[(corner.image * w.height + y) * w.width * p.packs.value + pack + x * p.packs.value]};
+        const int row_start = (corner.image * w.height + y) * w.width * p.packs.value + pack;
+        const Lanes values = {input[row_start + x * p.packs.value]};
 #else
         const uint offset = (corner_offset(corner, w) + tap_offset(row, column, w)) * p.packs.value + pack;
-        const Lanes values = {tap_is_inside(corner, row, column, w) ? input[offset] : (Packed)neutral};
+        Lanes values = {(Packed)neutral};  // Mesa miscompiles the same choice of chars with ?:.
+        if (tap_is_inside(corner, row, column, w)) values.packed = input[offset];
 #endif
         FOR_EACH_LANE(i) sums[i] = include(sums[i], values.lane[i], p);
     }

@@ -16,17 +16,17 @@ INLINE Run my_run(Share share, Lines lines) {
 }
 
 // Sets `total` to that of all elements before the run. The whole work-group must call it.
-#define TOTAL_BEFORE(total, run, share, lines, scratch, totals, totals_only)                                       \
-    do {                                                                                                           \
-        const int id = get_local_id(0), part = get_global_id(1);                                                   \
-        T own = NEUTRAL;                                                                                           \
-        for (int i = run.start; i < run.end; i++) own = COMBINE(own, TERM(i));                                     \
-        scratch[id] = own;                                                                                         \
-        barrier(CLK_LOCAL_MEM_FENCE);                                                                              \
-        total = NEUTRAL;                                                                                           \
-        if (share.size && !totals_only)                                                                            \
-            for (int i = 0; i < part; i++) total = COMBINE(total, totals[i * lines.count + share.line]);           \
-        for (int i = share.sharer; i > 0; i--) total = COMBINE(total, scratch[id - i * lines.spacing]);            \
-        if (share.size && totals_only && share.sharer == lines.sharers - 1)                                        \
-            totals[part * lines.count + share.line] = COMBINE(total, own);                                         \
+#define TOTAL_BEFORE(total, run, share, lines, scratch, totals, totals_only)                             \
+    do {                                                                                                 \
+        const int id = get_local_id(0), part = get_global_id(1);                                         \
+        T own = NEUTRAL;                                                                                 \
+        for (int i = run.start; i < run.end; i++) own = COMBINE(own, TERM(i));                           \
+        scratch[id] = own;                                                                               \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                                    \
+        total = NEUTRAL;                                                                                 \
+        if (share.size && !totals_only)                                                                  \
+            for (int i = 0; i < part; i++) total = COMBINE(total, totals[i * lines.count + share.line]); \
+        for (int i = share.sharer; i > 0; i--) total = COMBINE(total, scratch[id - i * lines.spacing]);  \
+        if (share.size && totals_only && share.sharer == lines.sharers - 1)                              \
+            totals[part * lines.count + share.line] = COMBINE(total, own);                               \
     } while (0)

@@ -18,9 +18,13 @@ _KEYS_AT_ONCE = 4
 _MOST_SLICES = 16
 
 
-def _strides(shape: Sequence[int], unit: int = 1) -> list[int]:
+def _strides(shape: Sequence[int], order: Sequence[int], unit: int) -> tuple[int, ...]:
     """Zero along axes of size 1, which broadcast."""
-    return [math.prod(shape[axis + 1 :]) // unit if size != 1 else 0 for axis, size in enumerate(shape)]
+    return tuple(math.prod(shape[axis + 1 :]) // unit if shape[axis] != 1 else 0 for axis in order)
+
+
+def _key_count(layer: StridedAttention, inputs: Sequence[Operand]) -> int:
+    return inputs[1].shape[layer.orders[1][-2]]
 
 
 class Attention(Tunable[StridedAttention]):
@@ -41,7 +45,7 @@ class Attention(Tunable[StridedAttention]):
 
     def _most_slices(self, layer: StridedAttention, inputs: Sequence[Operand], group_size: int) -> int:
         fits = 4 * (self._width + 2) * group_size < self.device.traits.local_bytes
-        keys = inputs[1].shape[layer.orders[1][-2]]
+        keys = _key_count(layer, inputs)
         return power_of_two_below(min(keys // _KEYS_AT_ONCE, group_size, _MOST_SLICES)) if fits else 1
 
     def usual_choice(self, layer: StridedAttention, inputs: Sequence[Operand], output: Operand) -> Choice:
@@ -55,20 +59,26 @@ class Attention(Tunable[StridedAttention]):
 
     def plan(self, choice: Choice, layer: StridedAttention, inputs: Sequence[Operand], output: Operand) -> Plan:
         group_size, slices = choice
-        placed = [layer.output_order.index(axis) for axis in range(len(output.shape))]
-        queries, keys, values, results = (
-            [_strides(tensor.shape, self._lanes)[axis] for axis in order[:-1]]
-            for tensor, order in zip((*inputs[:3], output), (*layer.orders, placed), strict=True)
-        )
-        third = math.prod(inputs[0].shape[-2:]) // 3 // self._lanes if layer.merged else 0
-        *masks, mask_stride = _strides(((1,) * len(placed) + (inputs[3].shape if inputs[3:] else ()))[-len(placed) :])
-        rows = tuple(output.shape[axis] for axis in placed[:-1])
-        shape, walked = coalesce(rows, *map(tuple, (queries, [*keys[:-1], 0], [*values[:-1], 0], masks, results)))
-        count = math.prod(rows)
-        sizes = count, inputs[1].shape[layer.orders[1][-2]], slices, third, 2 * third
-        attention = ints(*sizes, keys[-1], values[-1], mask_stride) + floats(layer.scale)
+        shape, queries, keys, values, mask, results = self._views(layer, inputs, output)
+        # One walk goes over the queries. Within it, the kernel steps through the keys by itself.
+        rows, walked = coalesce(shape[:-1], queries[:-1], (*keys[:-2], 0), (*values[:-2], 0), mask[:-1], results[:-1])
+        count, third = math.prod(rows), math.prod(inputs[0].shape[-2:]) // 3 // self._lanes if layer.merged else 0
+        sizes = ints(count, _key_count(layer, inputs), slices, third, 2 * third)
+        attention = sizes + ints(keys[-2], values[-2], mask[-1]) + floats(layer.scale)
         sharers = group_size if slices > 1 else 1
         local = LocalMemory(4 * self._width * sharers), LocalMemory(8 * sharers)
         tensors: list[Argument] = [*inputs, ABSENT]
-        arguments = [*tensors[:4], output, *local, attention, axes(shape, *walked, walked=5)]
+        arguments = [*tensors[:4], output, *local, attention, axes(rows, *walked, walked=5)]
         return self._kernel.over_groups((ceil_divide(count * slices, group_size), 1), group_size, arguments)
+
+    def _views(self, layer: StridedAttention, inputs: Sequence[Operand], output: Operand) -> list[tuple[int, ...]]:
+        """In the order of plain attention's axes: the result's shape, then the strides of each tensor."""
+        rank = len(output.shape)
+        back = [layer.output_order.index(axis) for axis in range(rank)]
+        mask = ((1,) * rank + (inputs[3].shape if inputs[3:] else ()))[-rank:]
+        return [
+            tuple(output.shape[axis] for axis in back),
+            *(_strides(x.shape, order, self._lanes) for x, order in zip(inputs, layer.orders, strict=False)),
+            _strides(mask, range(rank), 1),
+            _strides(output.shape, back, self._lanes),
+        ]
