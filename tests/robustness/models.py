@@ -14,15 +14,23 @@ def graph(nodes, inputs, outputs):
     )
 
 
-def counting_loop(turns, depth=1, step="Add", rows=False, restart=False):
+def counting_loop(turns, depth=1, step="Add", rows=False, restart=False, steady=True):
     """Loops within loops, each of `turns` or endless, around one step on x.
 
     With `rows`, it gives every turn's result. To `restart` is to begin each inner loop from x again.
+    Unless it is `steady`, each turn works out its condition.
     """
     inner = node(step, ["x0", "x0" if step == "Concat" else "x"], ["y0"], **({"axis": 0} if step == "Concat" else {}))
     for level in range(depth):
         taken = f"x{level + 1}" if level + 1 < depth and not restart else "x"
-        body = graph([inner], [f"turn{level}", f"go{level}", f"x{level}"], [f"go{level}", *[f"y{level}"] * (1 + rows)])
+        test = (
+            node("Identity", [f"go{level}"], [f"on{level}"])
+            if steady
+            else node("Less", [f"turn{level}", "turns"], [f"on{level}"])
+        )
+        body = graph(
+            [inner, test], [f"turn{level}", f"go{level}", f"x{level}"], [f"on{level}", *[f"y{level}"] * (1 + rows)]
+        )
         inner = node("Loop", ["turns" if turns else "", "", taken], ["last"] * rows + [f"y{level + 1}"], body=body)
     return model([inner], X, [f"y{depth}"], {"turns": np.int64(turns or 0)}), X
 

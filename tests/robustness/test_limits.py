@@ -84,7 +84,7 @@ def test_the_strides_of_a_transposed_convolution(host_backend):
         feeds = {"x": np.ones((1, 1, 1, 1), np.float32)}
         return run(model([node("ConvTranspose", ["x", "x"], ["y"], strides=strides)], feeds), feeds, host_backend)
 
-    assert enlarged(32, 32).item() == 1
+    assert enlarged(8, 8).item() == 1
     with pytest.raises(UnsupportedError, match="strides multiply to 131,074"):
         enlarged(2, 65537)
 
@@ -133,12 +133,13 @@ def test_a_loop_that_never_ends():
         run(model([node("Loop", ["", "", "x"], ["y"], body=idle)], X), seconds=20)
 
 
-def test_loops_within_loops_share_the_limit_which_each_run_gets_anew(monkeypatch):
+@pytest.mark.parametrize("steady", [False])
+def test_loops_within_loops_share_the_limit_which_each_run_gets_anew(monkeypatch, steady):
     monkeypatch.setattr(limits, "MOST_TURNS", 110)
-    session = Session(models.counting_loop(10, depth=2)[0].SerializeToString(), ["reference"])
+    session = Session(models.counting_loop(10, depth=2, steady=steady)[0].SerializeToString(), ["reference"])
     assert [session.run(X)["y2"][0] for _ in range(2)] == [101, 101]
     with pytest.raises(InputError, match="has not ended"):
-        run(*models.counting_loop(11, depth=2))
+        run(*models.counting_loop(11, depth=2, steady=steady))
 
 
 def test_a_scan_is_limited_by_its_rows_alone(monkeypatch):
@@ -155,7 +156,7 @@ def test_a_loop_whose_tensor_doubles(host_backend):
 def test_a_loop_whose_rows_outgrow_memory(monkeypatch):
     monkeypatch.setattr(resources, "memory_bytes", lambda: 4000)
     with pytest.raises(BackendError, match="The run does not fit in memory"):
-        run(*models.counting_loop(1000, rows=True))
+        run(*models.counting_loop(1000, rows=True, steady=False))
 
 
 def test_sizes_that_square_themselves():

@@ -77,6 +77,15 @@ class _Branch:
         self._results.give(run, (self._then if condition.item() else self._else)(inputs, run.symbols, run.workspace))
 
 
+def count_turns(workspace: Workspace, count: int, label: str) -> None:
+    """A loop shares its limit with those around it."""
+    total = (workspace.turns or 0) + count
+    if total > limits.MOST_TURNS:
+        raise InputError(f"{label} has not ended after {limits.MOST_TURNS:,} turns, which is Ferrule's limit")
+    if workspace.turns is not None:
+        workspace.turns = total
+
+
 class _Loop:
     def __init__(self, layer: Layer, descriptor: layers.Loop, prepare: Callable[[Graph], Subprogram]) -> None:
         self._label, self._inputs, self._outputs = str(layer), layer.inputs, layer.outputs
@@ -101,7 +110,7 @@ class _Loop:
         most, bounded = limit.item(), any(array.size for array in sliced)
         while len(turns) < most and condition.item():
             if not bounded:
-                self._count_turn(run.workspace)
+                count_turns(run.workspace, 1, self._label)
             if any(len(array) <= len(turns) for array in sliced):
                 raise InputError(f"These inputs do not fit {self._label}: one has only {len(turns)} rows")
             self._results.give(run, carried)
@@ -113,11 +122,6 @@ class _Loop:
                 require_memory(2 * len(turns) * sum(row.nbytes for row in turns[-1]))  # Stacking copies them.
         stacks = enumerate(self._outputs[self._carried :])
         self._results.give(run, carried + [self._stack(run, t, [rows[i] for rows in turns]) for i, t in stacks])
-
-    def _count_turn(self, workspace: Workspace) -> None:
-        workspace.turns = (workspace.turns or 0) + 1
-        if workspace.turns > limits.MOST_TURNS:
-            raise InputError(f"{self._label} has not ended after {limits.MOST_TURNS:,} turns, which is Ferrule's limit")
 
     def _stack(self, run: Run, tensor: Tensor, rows: Sequence[Array]) -> Array:
         if not rows:

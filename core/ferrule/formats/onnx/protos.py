@@ -46,6 +46,8 @@ def densified(sparse: onnx.SparseTensorProto) -> Array:
 
 def attribute_value(attribute: onnx.AttributeProto) -> Any:
     value = helper.get_attribute_value(attribute)
+    if value is None:
+        raise ModelError(f"attribute {attribute.name!r} has no type")
     if isinstance(value, onnx.TensorProto):
         return to_array(value)
     if isinstance(value, onnx.SparseTensorProto):
