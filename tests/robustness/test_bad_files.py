@@ -113,6 +113,7 @@ IMAGE = {"x": np.ones((1, 1, 4, 4), np.float32)}
         ([node("ConvTranspose", ["x", "x"], ["y"], pads=[1, 1])], "pads must have 4 values"),
         ([node("MaxPool", ["x"], ["y"], kernel_shape=[2])], "kernel_shape must have 2 values"),
         ([onnx.NodeProto(op_type="Elu", input="x", output="y", attribute=[{"name": "alpha"}])], "'alpha' has no type"),
+        ([node("HardSigmoid", ["x"], ["y"], alpha=[0.5])], "must be numbers"),
         ([node("Split", ["x"], ["y"], num_outputs=3)], "1 outputs, but num_outputs is 3"),
         ([node("Constant", [], ["y"], value=onnx.TensorProto(dims=[-1], data_type=1, float_data=[1]))], r"\[-1\]"),
     ],

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from ferrule import GraphBuilder, Session, layers
+from ferrule.graph import dims
 from onnx_models import model, node
 from robustness.caps import capped, memory_in_use
 from robustness.models import X
@@ -123,6 +124,13 @@ def test_a_long_graph_needs_no_deep_recursion(host_backend, link):
         return str(session.outputs["y"]) and session.run({"x": IMAGE})["y"]
 
     assert (capped(result) == 1).all()
+
+
+def test_a_size_at_the_end_of_a_long_chain_can_be_shown():
+    size = dims.named("n")
+    for _ in range(2000):
+        size = dims.minimum(size + 1, 1000) + size // 7
+    assert len(str(size)) < 300
 
 
 def test_the_reference_is_right_beyond_int32():

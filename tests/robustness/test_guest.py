@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -17,7 +18,7 @@ import pytest
 from cases import Case
 from core.test_tflite_models import ONE, accumulator
 from core.tflite_models import serialised
-from ferrule import InputError, Session, TensorInfo, layers, resources
+from ferrule import BackendError, InputError, Session, TensorInfo, layers, resources
 from ferrule.graph import dims
 from ferrule.runtime.binding import Binding
 from robustness.caps import capped
@@ -48,6 +49,21 @@ def test_threads_get_identical_results_of_their_own(backend):
         results = [outputs["y0"] for outputs in pool.map(session.run, runs * 10)]
     np.testing.assert_array_equal(results, wanted * 10)
     np.testing.assert_array_equal([given["x0"] for given in runs], before)
+
+
+def test_threads_get_only_their_own_failures(host_backend):
+    case = Case()
+    y = case.add(layers.Gather(0), case.constant(np.arange(9.0)), case.data([5000], "int64"))
+    session = Session(case.graph(y), [host_backend])
+
+    def picked(index):
+        try:
+            return session.run({"x0": np.full(5000, index)})["y0"].mean()
+        except BackendError as error:
+            return f"index {index} is" in str(error)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(picked, [3, 20, 5, 30] * 100)) == [3, True, 5, True] * 100
 
 
 def test_runs_of_a_stateful_model_take_turns():
@@ -137,7 +153,7 @@ def test_ctrl_c_ends_a_loop(host_backend):
     capped(interrupted, seconds=1)
 
 
-def test_after_ctrl_c_at_any_line_the_next_run_is_right(backend):
+def test_after_ctrl_c_at_any_line_the_input_is_let_go_and_the_next_run_is_right(backend):
     session, feeds = network(backend, size=8)
     wanted, lines_left = session.run(feeds)["y0"], 0
 
@@ -150,14 +166,19 @@ def test_after_ctrl_c_at_any_line_the_next_run_is_right(backend):
 
     for lines in range(10_000):
         lines_left = lines
+        lent = weakref.ref(other := -feeds["x0"])
         sys.settrace(interrupt)
         try:
-            session.run({"x0": -feeds["x0"]})
+            session.run({"x0": other})
             break
         except KeyboardInterrupt:
             pass
         finally:
             sys.settrace(None)
+        del other
+        if lent() is not None:
+            gc.collect()
+        assert lent() is None
         np.testing.assert_array_equal(session.run(feeds)["y0"], wanted)
     assert lines > 30
 

@@ -55,6 +55,9 @@ class Activation(Elementwise):
     def infer(self, inputs: Sequence[TensorInfo], require: Requirements) -> TensorInfo:
         [x] = inputs
         require.choice("the function", self.function, Function)
+        require.that(
+            isinstance(self.alpha, int | float) and isinstance(self.beta, int | float), "alpha and beta must be numbers"
+        )
         require.that(not x.quantisation, "a quantised tensor must be dequantised first")
         on_integers = x.dtype.kind in "iu" and self.function in ("relu", "clip", "abs", "neg")
         require.that(x.dtype.kind == "f" or on_integers, f"{self.function} is not defined on {x.dtype}")
