@@ -5,21 +5,11 @@ import pytest
 
 from cases import Case, assert_all_match
 from ferrule import Session, layers
-from ferrule_neon import rewrite
 from ferrule_neon.machine import instruction_set, kernel_sets
-from ferrule_neon.quantised.bfloat16 import pack_bfloat16
 
 pytestmark = pytest.mark.skipif(
     not kernel_sets()[instruction_set()].quantised.has_bfloat16(), reason="this CPU has no bfloat16 dot products"
 )
-
-
-@pytest.fixture(autouse=True)
-def _packed_first(monkeypatch):
-    pack_floats = rewrite.pack_floats
-    monkeypatch.setattr(
-        rewrite, "pack_floats", lambda graph, machine: pack_floats(pack_bfloat16(graph, machine), machine)
-    )
 
 
 def run(graph, feeds):

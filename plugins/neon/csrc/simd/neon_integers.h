@@ -70,9 +70,12 @@ INLINE void bvec_interleave(const bvec x[4], ivec spread[4]) {
     spread[2] = (ivec)vzip1q_u16(high[0], high[1]), spread[3] = (ivec)vzip2q_u16(high[0], high[1]);
 }
 
-INLINE ivec ivec_dot(ivec weights, ivec values, ivec sums) { return vdotq_s32(sums, (int8x16_t)weights, (int8x16_t)values); }
+/* Volatile, so that gcc keeps a kernel's order, in which the loads come early and few sums need a copy. */
+INLINE ivec ivec_dot(ivec weights, ivec values, ivec sums) {
+    __asm__ volatile("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(weights), "w"(values));
+    return sums;
+}
 
-/* Volatile, so that gcc keeps a tile's order, in which the loads come early and no sum needs a copy. */
 INLINE ivec ivec_dot_scalar(ivec weights, scalars values, const int index, ivec sums) {
     __asm__ volatile("sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(sums) : "w"(weights), "w"(values), "i"(index));
     return sums;

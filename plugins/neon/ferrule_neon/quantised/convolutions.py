@@ -15,7 +15,7 @@ from ferrule_neon.steps import Call
 _FEWEST_PIXELS = 48  # In a block: enough tiles to repay reading the weights.
 _MOST_PIXELS = 768
 _KEPT_ROWS = 24  # As in convolution.c.
-_COLUMN_ROWS = 16  # Of a depthwise block.
+_COLUMN_ROWS = 32  # Of a depthwise block.
 _SPARE_BYTES = 1024  # For the lists' padding, and for what is written beyond a patch.
 
 
