@@ -7,6 +7,7 @@ import pytest
 from onnx import helper
 
 from core.onnx_oracle import check
+from ferrule import Session
 from onnx_models import model, node
 
 RNG = np.random.default_rng(0)
@@ -202,3 +203,23 @@ def test_quantised_operators():
     compare(
         "MatMulIntegerToFloat", [*itertools.chain(*zip(stored(3, 4), stored(4, 5), strict=True)), real(5)], **MICROSOFT
     )
+
+
+def test_a_steady_frame_has_a_phase():
+    constants = {"hop": np.int64(5), "window": np.hanning(21)[:20].astype(np.float32)}
+    x = np.random.default_rng(0).random((200, 1, 1), np.float32).repeat(20, 1)
+    stft = model([node("STFT", ["x", "hop", "window"], ["y"])], {"x": x}, constants=constants)
+    assert Session(stft.SerializeToString(), ["reference"]).run({"x": x})["y"][..., 0].all()
+
+
+@pytest.mark.parametrize("channels", [(), (12,)])
+def test_a_dynamically_quantised_lstm(channels):
+    """onnxruntime also rounds the data to bytes."""
+    stored = [whole(np.uint8, 2, size, 12, low=68, high=188) for size in (5, 3)]
+    scales = [0.005 + 0.002 * np.abs(real(2, *channels)), np.full((2, *channels), 128, np.uint8)] * 2
+    constants = dict(zip("wrbstuv", [*stored, real(2, 24), *scales], strict=True))
+    names, x = ["x", "w", "r", "b", "", "", "", "", *"stuv"], real(6, 2, 5)
+    lstm = node("DynamicQuantizeLSTM", names, ["y"], domain="com.microsoft", hidden_size=3, direction="bidirectional")
+    proto = model([lstm], {"x": x}, constants=constants)
+    proto.opset_import.add(domain="com.microsoft", version=1)
+    check(proto, {"x": x}, tolerance=0.03)

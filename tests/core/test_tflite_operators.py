@@ -348,7 +348,7 @@ def test_transposed_convolution_with_bias(padding, kernel):
     check(Subgraph([case]), delegated=True)
 
 
-@pytest.mark.parametrize("code", ["REAL", "IMAG", "COMPLEX_ABS"])
+@pytest.mark.parametrize("code", ["CAST", "REAL", "IMAG", "COMPLEX_ABS"])
 @pytest.mark.parametrize("lengths", [(1, 16), (4, 8)])
 def test_spectra(code, lengths):
     spectrum, flat = result(np.complex64), result(np.complex64)

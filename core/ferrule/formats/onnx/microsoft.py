@@ -1,5 +1,8 @@
 """The fused and quantised operators that onnxruntime's tools write, attention aside."""
 
+import dataclasses
+from typing import Any
+
 import numpy as np
 
 from ferrule.errors import UnsupportedError
@@ -8,6 +11,7 @@ from ferrule.formats.onnx.linear import gemm, mat_mul_integer
 from ferrule.formats.onnx.node import Node, operator
 from ferrule.formats.onnx.normalisation import layer_normalization
 from ferrule.formats.onnx.quantisation import dynamic_quantize_linear, quantize_linear, real
+from ferrule.formats.onnx.recurrent import recurrent
 from ferrule.graph import Tensor
 
 
@@ -123,6 +127,20 @@ def dynamic_quantize_mat_mul(
 ) -> Tensor:
     stored, scale, zero = dynamic_quantize_linear(node, a)
     return dynamic_product(node, stored, b, scale, b_scale, zero, b_zero, bias)
+
+
+@operator("com.microsoft.DynamicQuantizeLSTM")
+def dynamic_quantize_lstm(node: Node, x: Tensor, *inputs: Any, **attributes: Any) -> list[Tensor]:
+    """The weights are stored transposed. The data stays in floats, whereas onnxruntime quantises it in each step."""
+
+    def weights(stored: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+        scales, zeros = (
+            node.reshape(node.cast(t, x.dtype), (t.shape[0], 1, *(t.shape[1:] or [1]))) for t in (scale, zero)
+        )
+        return node.move_axis(node.times(node.minus(node.cast(stored, x.dtype), zeros), scales), 1, 2)
+
+    pair = weights(inputs[0], *inputs[7:9]), weights(inputs[1], *inputs[9:11])
+    return recurrent(dataclasses.replace(node, op_type="LSTM"), x, *pair, *inputs[2:7], **attributes)
 
 
 def _requantised(node: Node, y: Tensor, like: Tensor, scale: Tensor, zero: Tensor | None = None) -> Tensor:

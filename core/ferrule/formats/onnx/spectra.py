@@ -4,6 +4,8 @@ from ferrule.formats.lowering import linear, movement
 from ferrule.formats.onnx.node import Node, operator
 from ferrule.graph import Tensor, dims, layers
 
+_NEARLY_ZERO = 1e-30
+
 
 def _parts(node: Node, x: Tensor) -> tuple[Tensor, Tensor | None]:
     real, *imaginary = movement.unstack(node, x, -1, *dims.fixed(x.shape[-1:]))
@@ -47,4 +49,6 @@ def stft(
     starts = node.times(node.iota((x.shape[1] - length) // hop + 1, 0, 2), node.number(hop))
     frames = node.add(layers.Gather(1), x, node.plus(starts, node.iota(length)))
     real, imaginary = _parts(node, node.times(frames, node.with_axis(window, 1)) if window else frames)
-    return node.stack(linear.fourier(node, real, imaginary, length // 2 + 1 if onesided else length), -1)
+    cosines, sines = linear.fourier(node, real, imaginary, length // 2 + 1 if onesided else length)
+    # Models take phases as atan(imaginary / real), and count on an FFT's rounding to keep a steady frame from 0 / 0.
+    return node.stack([node.plus(cosines, _NEARLY_ZERO), sines], -1)

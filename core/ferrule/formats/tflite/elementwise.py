@@ -3,7 +3,7 @@
 from functools import reduce
 
 from ferrule.formats.lowering import elementwise
-from ferrule.formats.tflite.operation import Operation, operator
+from ferrule.formats.tflite.operation import Complex, Operation, operator
 from ferrule.graph import Descriptor, Tensor, layers
 from ferrule.graph.layers import Activation, Comparison
 
@@ -63,8 +63,9 @@ def convert(op: Operation, x: Tensor) -> Tensor:
     return x
 
 
-@operator("CAST", takes="stored")
-def cast(op: Operation, x: Tensor) -> Tensor:
+@operator("CAST", takes="any")
+def cast(op: Operation, value: Tensor | Complex) -> Tensor:
+    x = value.real if isinstance(value, Complex) else value
     return op.cast(op.add(layers.Reinterpret(None), x) if x.info.quantisation else x, op.outputs[0].dtype)
 
 
