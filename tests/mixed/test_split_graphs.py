@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import ferrule
@@ -43,26 +44,26 @@ def test_many_threads_run_a_split_graph():
         list(pool.map(lambda feeds: assert_agrees_with_reference(session, graph, [feeds]), runs))
 
 
-def with_a_gather(case):
-    """Convolutions around a layer that only the reference has."""
-    y = case.convolve(case.data((1, 3, 6, case.open_size(5, 9))), 8, (3, 3))
-    return case.graph(case.convolve(case.add(layers.Gather(1), y, case.constant([7, 0, 2])), 4, (1, 1)))
+def with_pooled_doubles(case):
+    """Casts around a layer that only the reference has."""
+    y = case.add(layers.Cast(np.float64), case.data((1, 3, 6, case.open_size(5, 9))))
+    return case.graph(case.add(layers.Cast(np.float32), case.add(layers.Pooling2d("max", (2, 2)), y)))
 
 
 @pytest.mark.parametrize("plugins", [("cl", "neon"), ("neon", "cl")], ids="-".join)
 def test_the_listed_order_decides_and_refusals_have_reasons(plugins):
     case = Case()
-    graph = with_a_gather(case)
+    graph = with_pooled_doubles(case)
     session = Session(graph, backends=[*plugins, "reference"])
     assert [placement.backend for placement in session.placement] == [plugins[0], "reference", plugins[0]]
     refusals = session.placement[1].refusals
     assert tuple(refusals) == plugins
-    assert all("Gather" in reason for reason in refusals.values())
+    assert all("float64" in reason for reason in refusals.values())
     assert_agrees_with_reference(session, graph, case.runs())
 
 
 def test_by_default_a_small_model_runs_on_neon_then_the_reference():
-    session = Session(with_a_gather(Case()))
+    session = Session(with_pooled_doubles(Case()))
     assert [(p.backend, list(p.refusals)) for p in session.placement] == [
         ("neon", []),
         ("reference", ["neon"]),
