@@ -94,7 +94,7 @@ def test_source_weights_and_the_callers_arrays_are_released(backend):
 @pytest.mark.parametrize("reduced", [False, True])
 def test_a_tensor_too_large_for_memory_is_an_error(reduced):
     case = Case()
-    y = case.add(layers.Broadcast((2**40, 2**20, 1)), case.data([1]))
+    y = case.add(layers.Broadcast((2**18, 2**20, 1)), case.data([1]))
     y = case.add(layers.Reduce("max", (0, 1)), y) if reduced else y
     with pytest.raises(BackendError, match="Could not allocate"):
         Session(case.graph(y), backends=["reference"]).run(case.feeds())

@@ -61,7 +61,7 @@ def test_a_file_larger_than_memory(tmp_path, monkeypatch):
     (tmp_path / "model").write_bytes(ONNX)
     monkeypatch.setattr(resources, "memory_bytes", lambda: len(ONNX) - 1)
     with pytest.raises(ModelError, match="does not fit in memory"):
-        load(tmp_path / "model")
+        Session(tmp_path / "model")
 
 
 def test_external_data_larger_than_memory(tmp_path, monkeypatch):

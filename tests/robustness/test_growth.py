@@ -133,6 +133,19 @@ def test_a_size_at_the_end_of_a_long_chain_can_be_shown():
     assert len(str(size)) < 300
 
 
+def test_many_tensors_that_are_alive_at_once():
+    def work(count):
+        x = np.arange(4, dtype=np.float32)
+        nodes = [node("Neg", [f"t{n - 1}" if n else "x"], [f"t{n}"]) for n in range(count)]
+        nodes += [node("Sub", [f"u{n - 1}" if n else "x", f"t{count - 1 - n}"], [f"u{n}"]) for n in range(count)]
+        data, results = model(nodes, {"x": x}, [f"u{count - 1}"]).SerializeToString(), []
+        lines = lines_run(lambda: results.extend(Session(data, ["reference"]).run({"x": x}).values()))
+        np.testing.assert_array_equal(results, [x])
+        return lines
+
+    assert work(1200) < 5.5 * work(300)
+
+
 def test_the_reference_is_right_beyond_int32():
     builder = GraphBuilder()
     y = builder.add(layers.Gather(0), builder.input("x", ["n"], np.int8), builder.input("i", [2], np.int64))

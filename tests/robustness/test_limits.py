@@ -51,6 +51,12 @@ def test_memory_that_the_system_would_grant_and_not_have(host_backend, monkeypat
     assert (session.run({"x": np.ones(200, np.float32)})["y"] == 1000).all()
 
 
+def test_outputs_that_the_system_would_grant_and_not_have():
+    feeds = SCALAR | {"shape": np.int64([resources.memory_bytes() // 4 + 1])}
+    with pytest.raises(BackendError, match="this process may use"):
+        run(model([node("Expand", ["x", "shape"], ["y"])], feeds), feeds)
+
+
 def test_a_model_whose_constants_outgrow_memory():
     nodes = [node("Concat", [f"c{n}"] * 2, [f"c{n + 1}"], axis=0) for n in range(30)]
     with pytest.raises(FerruleError, match=r"memory|allocate"):
@@ -133,7 +139,7 @@ def test_a_loop_that_never_ends():
         run(model([node("Loop", ["", "", "x"], ["y"], body=idle)], X), seconds=20)
 
 
-@pytest.mark.parametrize("steady", [False])
+@pytest.mark.parametrize("steady", [False, True])
 def test_loops_within_loops_share_the_limit_which_each_run_gets_anew(monkeypatch, steady):
     monkeypatch.setattr(limits, "MOST_TURNS", 110)
     session = Session(models.counting_loop(10, depth=2, steady=steady)[0].SerializeToString(), ["reference"])

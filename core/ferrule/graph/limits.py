@@ -3,7 +3,7 @@
 from ferrule.errors import UnsupportedError
 
 MOST_RANK = 32
-MOST_TENSOR_BYTES = 1 << 62
+MOST_TENSOR_BYTES = 1 << 40
 MOST_WINDOW = 1 << 20  # Pixels along one axis: of a window's span, its dilation, or a pad.
 MOST_SIZES = 1 << 16  # Elements of a tensor whose values serve as sizes.
 MOST_NESTING = 24  # Of branches, loops, functions and subgraphs.

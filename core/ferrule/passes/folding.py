@@ -10,6 +10,7 @@ from ferrule.errors import ModelError
 from ferrule.graph import Array, Descriptor, Dim, GraphBuilder, Layer, Tensor, TensorInfo, dims, layers
 
 _LARGEST_EXPANSION = 1 << 20  # Folding may make a constant this many elements larger than its sources.
+_LARGEST_GROWN = 1 << 28  # Nor does it grow one past this, since a chain of layers may double it again and again.
 _LARGEST_COMPARED = 16  # Constants with this many elements or fewer count as one if they are equal.
 
 
@@ -83,7 +84,10 @@ class FoldingBuilder(GraphBuilder):
         if kept or descriptor.symbols or not reference.is_implemented(descriptor):
             return False
         size, *sources = (tensor.info.size for tensor in (layer.output, *layer.inputs))
-        return not dims.symbols_in([size, *sources]) and dims.non_negative(4 * sum(sources) + _LARGEST_EXPANSION - size)
+        if dims.symbols_in([size, *sources]):
+            return False
+        made, *taken = dims.fixed([size, *sources])
+        return made <= min(4 * sum(taken) + _LARGEST_EXPANSION, max([_LARGEST_GROWN, *taken]))
 
     def _fold_sizes(self, layer: Layer, values: Sequence[Array]) -> Tensor | None:
         output = layer.output

@@ -30,9 +30,9 @@ def _phases(layer: layers.TransposeConvolution2d, axis: int, kernel: int, size: 
     first = crop // stride
     count = (crop + output - 1) // stride - first + 1
     common = math.gcd(stride, dilation)
-    phases = []
+    phases, last_taps = [], {tap * dilation % stride: tap for tap in range(kernel)}
     for phase in range(stride):
-        last = max((tap for tap in range(kernel) if tap * dilation % stride == phase), default=None)
+        last = last_taps.get(phase)
         if last is None:  # The phase holds only the bias, so its convolution reads only padding.
             phases.append(_Phase(range(0, -1, -1), 1, (count, -size)))
             continue

@@ -10,6 +10,7 @@ import numpy as np
 
 from ferrule.graph import Array
 from ferrule.plugin.handles import TensorHandle, TensorHandleFactory
+from ferrule.resources import require_memory
 
 _DLPACK_CPU = 1
 
@@ -51,6 +52,7 @@ class HostMemory(TensorHandleFactory[HostHandle]):
     kind = "host"
 
     def allocate(self, nbytes: int) -> Array:
+        require_memory(nbytes)
         raw = np.empty(nbytes + self.alignment, np.uint8)
         return raw[-raw.ctypes.data % self.alignment :][:nbytes]
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ferrule.graph import Dim, Shape, Sizes
 from ferrule.plugin import SHARED_HOST_MEMORY, HostHandle
+from ferrule.resources import memory_bytes, require_memory
 from ferrule.runtime.backend import blaming
 from ferrule.runtime.edges import Member
 from ferrule.runtime.memory_plan import MemoryPlan
@@ -43,6 +44,7 @@ class Layout:
     def __init__(self, schedule: Schedule) -> None:
         self._constants, self._shapes = schedule.constants, dict[Shape, int]()
         self._tensors = [self._tensor(slot) for slot in dict.fromkeys(_slots(schedule)) if slot not in self._constants]
+        self._outputs = [(self._number(s.info.shape), s.info.dtype.itemsize) for s in schedule.outputs.values()]
         self._arenas = [
             (memory, buffers, plan, [(self._number(b.info.shape), b.info.dtype.itemsize) for b in buffers])
             for memory, (buffers, plan) in schedule.arenas.items()
@@ -58,6 +60,9 @@ class Layout:
     def handles(self, sizes: Sizes, workspace: Workspace) -> tuple[dict[Slot, Any], Families]:
         shapes = list(map(sizes.shape, self._shapes))
         counts = list(map(math.prod, shapes))
+        if (nbytes := sum([counts[number] * itemsize for number, itemsize in self._outputs])) > memory_bytes():
+            with blaming("Could not allocate the outputs"):
+                require_memory(nbytes)
         homes, handles, families = self._homes(counts, workspace), dict[Slot, Any](self._constants), defaultdict(list)
         with blaming("Placing a tensor failed"):
             for slot, buffer, within, number, dtype in self._tensors:

@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Sequence
 
+_MOST_ALIVE = 256  # Planning takes the square of this number, so those beyond it get room of their own.
+
 
 def aligned(nbytes: int, alignment: int) -> int:
     return -(-nbytes // alignment) * alignment
@@ -14,9 +16,13 @@ class MemoryPlan:
     def __init__(self, lifetimes: Sequence[tuple[int, int]], alignment: int) -> None:
         self._lifetimes, self._alignment = lifetimes, alignment
         self._conflicts: list[list[int]] = [[] for _ in lifetimes]
+        self._apart: set[int] = set()
         alive: list[int] = []
         for index in sorted(range(len(lifetimes)), key=lifetimes.__getitem__):
             alive = [other for other in alive if lifetimes[other][1] >= lifetimes[index][0]]
+            if len(alive) >= _MOST_ALIVE:
+                alive.remove(longest := max(alive, key=lambda other: lifetimes[other][1]))
+                self._apart.add(longest)
             for other in alive:
                 self._conflicts[other].append(index)
                 self._conflicts[index].append(other)
@@ -29,7 +35,7 @@ class MemoryPlan:
         """
         indices, live = range(len(sizes)), self._live_bytes(sizes)
         plan = self._place_in_order(sizes, sorted(indices, key=sizes.__getitem__, reverse=True))
-        if plan[1] <= 1.08 * max(live):
+        if plan[1] <= 1.08 * max(live) or self._apart:
             return plan
         fullest = [(-max(live[first : last + 1]), first, last) for first, last in self._lifetimes]
         longest = [(first - last,) for first, last in self._lifetimes]
@@ -39,14 +45,17 @@ class MemoryPlan:
     def _place_in_order(self, sizes: Sequence[int], order: Sequence[int]) -> tuple[list[int], int]:
         """Each buffer goes as low as it fits."""
         spans: dict[int, tuple[int, int]] = {}
-        for index in order:
+        for index in [index for index in order if index not in self._apart] if self._apart else order:
             size, offset = aligned(sizes[index], self._alignment), 0
             for start, end in sorted([spans[other] for other in self._conflicts[index] if other in spans]):
                 if offset + size <= start:
                     break
                 offset = max(offset, end)
             spans[index] = offset, offset + size
-        return [spans[index][0] for index in range(len(sizes))], max((end for _, end in spans.values()), default=0)
+        total = max((end for _, end in spans.values()), default=0)
+        for index in sorted(self._apart):
+            spans[index] = total, (total := total + aligned(sizes[index], self._alignment))
+        return [spans[index][0] for index in range(len(sizes))], total
 
     def peak(self, sizes: Sequence[int]) -> int:
         """The most bytes that are alive at once, which no plan can beat."""

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from ferrule.errors import ModelError
-from ferrule.formats import Source
+from ferrule.formats import Source, read_file
 from ferrule.graph import Graph
 from ferrule.runtime.loading import load
 
@@ -36,7 +36,7 @@ def read_model(model: Source | Graph) -> tuple[Graph, Origin]:
 
 
 def _read_file(path: Path) -> tuple[Graph, Origin]:
-    data = path.read_bytes()
+    data = read_file(path)
     if len(data) <= _SMALL:
         return load(data), _of_bytes(data)
     with ThreadPoolExecutor(1) as aside:

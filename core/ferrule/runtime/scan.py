@@ -11,6 +11,7 @@ import numpy as np
 
 from ferrule.graph import Array, Layer, Sizes, Tensor, layers
 from ferrule.runtime.binding import Binding
+from ferrule.runtime.control import count_turns
 from ferrule.runtime.run import Action, Run
 
 _FEWEST_TURNS = 4
@@ -30,7 +31,7 @@ class Scan:
 
     def __init__(self, layer: Layer, loop: layers.Loop, bind: Callable[[Run], Binding], general: Action) -> None:
         self._inputs, self._outputs, self._bind, self._general = layer.inputs, layer.outputs, bind, general
-        self._carried, self._sliced = loop.carried, loop.sliced
+        self._label, self._carried, self._sliced = str(layer), loop.carried, loop.sliced
         self._turn, *self._taken = loop.body.inputs.values()
         _, *self._results = loop.body.outputs.values()
 
@@ -42,6 +43,8 @@ class Scan:
         nbytes = 8 * turns + sum(math.prod(shape) * tensor.dtype.itemsize for tensor, shape in shapes.items())
         if turns < _FEWEST_TURNS or nbytes > _MOST_BYTES or any(len(a) < turns for a in inputs[self._carried : moving]):
             return self._general(run)
+        if not any(array.size for array in inputs[self._carried : moving]):
+            count_turns(run.workspace, turns, self._label)
         values = {tensor: np.empty(shape, tensor.dtype) for tensor, shape in shapes.items()}
         rows: dict[Tensor, Array] = {self._turn: np.arange(turns, dtype=np.int64)}
         rows |= zip(self._taken[self._carried : moving], inputs[self._carried : moving], strict=True)

@@ -4,8 +4,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Hashable
 from typing import Any
 
-from ferrule.plugin import HostMemory
-from ferrule.resources import memory_bytes, require_memory
+from ferrule.resources import memory_bytes
 from ferrule.runtime.backend import blaming
 from ferrule.runtime.profile import Recorder
 from ferrule.runtime.schedule import Memory
@@ -50,8 +49,6 @@ class Workspace:
     def _allocate(self, memory: Memory, nbytes: int) -> Any:
         with blaming(f"Could not allocate {nbytes} bytes of {memory.kind} memory"):
             try:
-                if isinstance(memory, HostMemory):
-                    require_memory(nbytes)
                 return memory.allocate(nbytes)
             except Exception:
                 self.placements.clear()  # Or smaller sizes would reuse the placement that is too large.

@@ -45,7 +45,7 @@ struct byte_range {
 
 INLINE struct byte_range byte_range(const struct storage *storage) {
     uint8_t flip = sign_flip(storage);
-    ivec zero = ivec_splat(unsigned_zero(storage) * 0x10001);
+    ivec zero = ivec_splat(unsigned_zero(storage) * 0x10001u);
     long lowest = storage->lowest + flip, highest = storage->highest + flip;
     bool from_zero = !unsigned_zero(storage) && lowest == 0 && highest == 255;
     return (struct byte_range){zero, bvec_splat(lowest), bvec_splat(highest), bvec_splat(flip), from_zero};
