@@ -92,12 +92,12 @@ def race(case: Case, threads: int, options: argparse.Namespace) -> Result:
         print(f"{case.label}: distances from the native runtime are {', '.join(errors)}")
     else:
         check_answers(case, runs, wanted)
-    work = peak.multiply_adds(case.model, case.feeds)
+    work = None if options.fast or case.entry["group"] == "quantised" else peak.multiply_adds(case.model, case.feeds)
     traffic = sum(array.nbytes for array in [*case.feeds.values(), *wanted])
     loops = {"fma": peak.multiplying(work or 0, threads), "memcpy": peak.copying(traffic, threads)}
     seconds = interleaved(runs | loops, options.rounds)
     fma, memcpy = seconds.pop("fma"), seconds.pop("memcpy")
-    if work is None or options.fast or case.entry["group"] == "quantised":
+    if work is None:
         return Result(case.label, seconds, None)
     if fma > memcpy:
         return Result(case.label, seconds, Peak(fma, f"FMA {work / fma / 1e9:.0f} GMAC/s"))

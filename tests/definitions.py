@@ -263,7 +263,8 @@ def _(layer: layers.Reduce, x):
 
 @compute.register
 def _(layer: layers.Softmax, x):
-    return 1 / np.exp(np.expand_dims(x, layer.axis) - np.expand_dims(x, layer.axis + 1)).sum(axis=layer.axis + 1)
+    shifted = x - x.max(layer.axis, keepdims=True, initial=-np.inf)
+    return np.exp(shifted - np.logaddexp.reduce(shifted, layer.axis, keepdims=True))
 
 
 def _source_position(layer, index, source, target):

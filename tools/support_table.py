@@ -33,7 +33,7 @@ refused it. `python tools/support_table.py` writes this page, with `cl` on PoCL'
 - "Floats" are float16, float32 and float64, and "integers" have 8 to 64 bits. "Quantised" ones have 8 or 16.
 - A type is that of the data, or of the stored integers for `Quantize` and `Dequantize`.
 - With \\*, the backend refuses some parameters on that type.
-- Casts of the types of `ml_dtypes`, such as int4, need `reference`, except that `cl` casts bfloat16 to and from float32.
+- Casts of the types of `ml_dtypes`, such as int4, need `reference`. `cl` casts bfloat16 to and from float32.
 - The runtime itself carries out `If`, `Loop`, `ReadSizes` and `WriteSizes`.
 """
 

@@ -46,6 +46,7 @@ class BuildKernels(build_ext):
                 ("SIMD_HEADER", f'"simd/{header}.h"'),
                 ("SET_NAME", f'"{name}"'),
                 ("KERNEL_SET", f"ferrule_{name}_kernels"),
+                *([("ONLY_QUANTISED", None)] if name != header else []),
             ],
             include_dirs=["csrc"],
             extra_postargs=COMMON_FLAGS + flags,

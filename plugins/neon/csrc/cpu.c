@@ -6,8 +6,14 @@
 
 #include "api.h"
 
-extern const struct kernel_set ferrule_neon_i8mm_kernels, ferrule_neon_dot_kernels, ferrule_neon_kernels, ferrule_plain_kernels;
-extern const struct kernel_set ferrule_avx512_vnni_kernels, ferrule_avx512_kernels, ferrule_avx2_kernels;
+extern struct kernel_set ferrule_neon_i8mm_kernels, ferrule_neon_dot_kernels, ferrule_neon_kernels, ferrule_plain_kernels;
+extern struct kernel_set ferrule_avx512_vnni_kernels, ferrule_avx512_kernels, ferrule_avx2_kernels;
+
+/* An extension for integers leaves the other kernels as they are, so those are compiled only once. */
+static inline const struct kernel_set *extending(struct kernel_set *set, const struct kernel_set *base) {
+    set->general = base->general, set->floats = base->floats;
+    return set;
+}
 
 int ferrule_kernel_sets(const struct kernel_set **sets) {
     int count = 0;
@@ -15,15 +21,15 @@ int ferrule_kernel_sets(const struct kernel_set **sets) {
 #if defined(__linux__)
     int dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
     if (dot && getauxval(AT_HWCAP2) & HWCAP2_I8MM)
-        sets[count++] = &ferrule_neon_i8mm_kernels;
+        sets[count++] = extending(&ferrule_neon_i8mm_kernels, &ferrule_neon_kernels);
     if (dot)
-        sets[count++] = &ferrule_neon_dot_kernels;
+        sets[count++] = extending(&ferrule_neon_dot_kernels, &ferrule_neon_kernels);
 #endif
     sets[count++] = &ferrule_neon_kernels; /* Every AArch64 CPU has it. */
 #elif defined(__x86_64__)
     int avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
     if (avx512 && __builtin_cpu_supports("avx512vnni"))
-        sets[count++] = &ferrule_avx512_vnni_kernels;
+        sets[count++] = extending(&ferrule_avx512_vnni_kernels, &ferrule_avx512_kernels);
     if (avx512)
         sets[count++] = &ferrule_avx512_kernels;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))

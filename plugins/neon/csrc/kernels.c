@@ -34,12 +34,14 @@ INLINE void copy_lanes(void *to, const void *from, long count, const int lanes, 
 #include "floats/all.c"
 #include "quantised/all.c"
 
-const struct kernel_set KERNEL_SET = {
+struct kernel_set KERNEL_SET = {
     .name = SET_NAME,
     .lanes = LANES,
     .panel_vectors = PANEL_VECTORS,
     .tile_rows = {0, TILE_ROWS(1), TILE_ROWS(2), TILE_ROWS(3), TILE_ROWS(4)},
+#ifndef ONLY_QUANTISED /* Such a set borrows the others from the set that it extends. */
     .general = general_kernels,
     .floats = float_kernels,
+#endif
     .quantised = quantised_kernels,
 };

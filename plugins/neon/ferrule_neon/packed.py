@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from ferrule.graph import Descriptor, Requirements, Sizes, TensorInfo, layers
+from ferrule.graph import Descriptor, Requirements, Sizes, TensorInfo
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,3 @@ class Packed(Descriptor):
     def resolve(self, sizes: Sizes) -> Self:
         """Its planner evaluates the little that it needs."""
         return self
-
-
-@dataclass(frozen=True, kw_only=True)
-class PackedConvolution(Packed):
-    """A quantised convolution whose weights are about to be packed."""
-
-    convolution: layers.Convolution2d

@@ -13,7 +13,6 @@ from ferrule_neon.floats.gates import absorb_gate, lengthen_runs
 from ferrule_neon.floats.packing import pack_floats
 from ferrule_neon.general_rewrites import rewrite_general
 from ferrule_neon.machine import Machine
-from ferrule_neon.packed import PackedConvolution
 from ferrule_neon.quantised.bfloat16 import pack_bfloat16
 from ferrule_neon.quantised.rewrite import fuse_quantised_groups
 from ferrule_neon.quantised.weights import pack_integers
@@ -25,13 +24,7 @@ def rewrite_subgraph(graph: Graph, machine: Machine) -> Graph:
     graph = pack_bfloat16(graph, machine) if machine.fast else graph
     graph = pack_floats(rewrite(graph, absorb_transposes), machine)
     graph = rewrite(graph, absorb_gate, fuse_affine, partial(lengthen_runs, machine))
-    return form_chains(rewrite(graph, partial(_pack_integers, machine)), machine)
-
-
-def _pack_integers(machine: Machine, layer: Layer, new: Rewriter) -> Tensor | None:
-    if not isinstance(layer.descriptor, layers.Convolution2d):
-        return None
-    return pack_integers(PackedConvolution(layer.output.info, convolution=layer.descriptor), layer.inputs, new, machine)
+    return form_chains(rewrite(graph, partial(pack_integers, machine)), machine)
 
 
 def _pool_channels_last(lanes: int, layer: Layer, new: Rewriter) -> Tensor | None:

@@ -40,7 +40,7 @@ class Model:
         self._options = copy.deepcopy(options)
         self._sessions: dict[_Shapes, Session] = {}  # The most recently used comes last.
         self._refusals: dict[_Shapes, str] = {}
-        self._opening = threading.Lock()
+        self._opening: dict[int, threading.Lock] = {}  # By process, since a fork may copy a lock that is held.
         self._latest: Session | None = None
         self._profiling = options.enable_profiling
         self._last_feed: dict[str, Array] | None = None
@@ -174,7 +174,7 @@ class Model:
             frozenset((name, tuple(size if fixed(size) else None for size in shape)) for name, shape in shapes.items())
             for fixed in (lambda size: False, lambda size: size == 1, lambda size: True)
         ]
-        with self._opening, _loading():
+        with self._opening.setdefault(os.getpid(), threading.Lock()), _loading():
             for attempt in attempts:
                 if attempt not in self._refusals:
                     try:

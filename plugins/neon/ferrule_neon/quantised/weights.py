@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 
-from ferrule.graph import Array, Tensor, TensorInfo, dims, layers, quantised
+from ferrule.graph import Array, Layer, Tensor, TensorInfo, dims, layers, quantised
 from ferrule.passes import Rewriter, packing
 from ferrule_neon import parameters
 from ferrule_neon._native import lib
 from ferrule_neon.machine import Machine
-from ferrule_neon.packed import PackedConvolution
 from ferrule_neon.panels import Panel, panels
 from ferrule_neon.parameters import Fields
 from ferrule_neon.quantised import kinds, layouts
@@ -25,13 +24,22 @@ def fits_tiles(x: Tensor, weights: Tensor, bias: Tensor) -> bool:
     return bool(short and np.abs(bias.value.astype(np.float64)).max(initial=0) < 2**52)
 
 
-def pack_integers(packed: PackedConvolution, inputs: tuple[Tensor, ...], new: Rewriter, machine: Machine) -> Tensor:
-    layer, (x, weights, bias, *rest) = packed.convolution, inputs
+def pack_integers(machine: Machine, layer: Layer, new: Rewriter) -> Tensor | None:
+    """A rule for the convolutions that are left once those of floats are packed."""
+    if not isinstance(layer.descriptor, layers.Convolution2d):
+        return None
+    return _pack(layer.descriptor, layer.inputs, layer.output.info, new, machine)
+
+
+def _pack(
+    layer: layers.Convolution2d, inputs: tuple[Tensor, ...], result: TensorInfo, new: Rewriter, machine: Machine
+) -> Tensor:
+    x, weights, bias, *rest = inputs
     if isinstance(layer, kinds.DequantisingConvolution):
         return _pack_dequantising(layer, inputs, new, machine)
     if not fits_tiles(x, weights, bias):
-        return _pack_wide(packed, inputs, new, machine)
-    output = layer.convolved if isinstance(layer, kinds.ResidualConvolution) else packed.result
+        return _pack_wide(layer, inputs, result, new, machine)
+    output = layer.convolved if isinstance(layer, kinds.ResidualConvolution) else result
     rule = quantised.for_products(x.info, weights.info, output, layer.activation)
     centred, biases = _centred(weights), np.asarray(bias.value).astype(np.int64)
     multipliers = np.full(len(centred), rule.multipliers, np.float32)
@@ -40,10 +48,10 @@ def pack_integers(packed: PackedConvolution, inputs: tuple[Tensor, ...], new: Re
     biases -= _operand_zero(x.info, machine) * centred.sum(axis=(1, 2, 3), dtype=np.int64)
     if centred.shape[3] == 1 and layer.groups > 1:
         if not narrow:
-            return _pack_wide(packed, inputs, new, machine)
+            return _pack_wide(layer, inputs, result, new, machine)
         chunks, chosen = layouts.depthwise_chunks(centred[..., 0], biases, multipliers, layer.strides[1], machine)
         depthwise = kinds.IntegerDepthwise(output, convolution=layer, weights=weights.info, fields=fields | chosen)
-        return new.add(depthwise, _repeat_channels(x, len(centred) // layer.groups, new), new.constant(chunks))
+        return new.add(depthwise, packing.repeat_channels(x, len(centred) // layer.groups, new), new.constant(chunks))
     offsets = _offsets(centred, machine)
     if narrow and np.ptp(offsets) == 0:
         fields |= {"ending": lib.AS_BYTES, "weight_offset": int(offsets[0])}
@@ -53,7 +61,7 @@ def pack_integers(packed: PackedConvolution, inputs: tuple[Tensor, ...], new: Re
         terms = [np.zeros_like(offsets), multipliers, offsets, biases.astype(np.float64)]
     if isinstance(layer, kinds.ResidualConvolution):
         fields["addition"] = layer.addition
-    return _add_product(layer, packed.result, fields, centred, offsets, terms, [x, *rest], new, machine)
+    return _add_product(layer, result, fields, centred, offsets, terms, [x, *rest], new, machine)
 
 
 def _pack_dequantising(
@@ -100,25 +108,17 @@ def window_fields(layer: layers.Convolution2d, shape: tuple[int, ...], groups: i
     return {"groups": groups, "runs": runs[0], "run_length": runs[1]}
 
 
-def _pack_wide(packed: PackedConvolution, inputs: tuple[Tensor, ...], new: Rewriter, machine: Machine) -> Tensor:
-    layer, (x, weights, bias) = packed.convolution, inputs
+def _pack_wide(
+    layer: layers.Convolution2d, inputs: tuple[Tensor, ...], result: TensorInfo, new: Rewriter, machine: Machine
+) -> Tensor:
+    x, weights, bias = inputs
     shape = dims.fixed(weights.shape)
     depthwise = shape[3] == 1 and layer.groups > 1
-    fields = _storages(x.info, packed.result, layer)
+    fields = _storages(x.info, result, layer)
     fields |= window_fields(layer, shape, 1 if depthwise else layer.groups)
-    wide = kinds.WideConvolution(
-        packed.result, convolution=layer, weights=weights.info, fields=fields, depthwise=depthwise
-    )
+    wide = kinds.WideConvolution(result, convolution=layer, weights=weights.info, fields=fields, depthwise=depthwise)
     centred = panels(packing.centred(weights, np.int32, new), fields["groups"], Panel(machine.lanes), new)
-    return new.add(wide, _repeat_channels(x, shape[0] // layer.groups if depthwise else 1, new), centred, bias)
-
-
-def _repeat_channels(x: Tensor, times: int, new: Rewriter) -> Tensor:
-    """Gives each filter of a depthwise layer a channel of its own."""
-    if times == 1:
-        return x
-    repeated = new.add(layers.Broadcast((*x.shape, times)), new.reshape(x, (*x.shape, 1)))
-    return new.reshape(repeated, (*x.shape[:3], x.shape[3] * times))
+    return new.add(wide, packing.repeat_channels(x, shape[0] // layer.groups if depthwise else 1, new), centred, bias)
 
 
 def _centred(weights: Tensor) -> Array:
