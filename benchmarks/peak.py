@@ -19,6 +19,7 @@ from ferrule.runtime.feeds import symbol_values
 @cache
 def loops() -> ctypes.CDLL:
     flags = ["-O2", "-march=native", "-ffp-contract=fast", "-fopenmp", "-shared", "-fPIC"]
+    flags += ["-mno-avx512f"] if os.environ.get("FERRULE_NEON_ISA") == "avx2" else []  # That set has its own peak.
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "peak.so")
         subprocess.run(

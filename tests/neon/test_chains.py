@@ -48,7 +48,7 @@ def test_a_tall_network_is_one_chain(threads, seed):
     )
     gated = case.add(layers.Multiplication(), y, case.data([y.shape[0], 1, 1, 32]))
     y = case.convolve(
-        case.add(layers.Concat(3), y, gated), 32, (2, 2), layers.TransposeConvolution2d, "NHWC", strides=(2, 2)
+        case.add(layers.Concat(3), y, gated), 96, (2, 2), layers.TransposeConvolution2d, "NHWC", strides=(2, 2)
     )
     assert kinds_run(case, same(case, y, 4, 3, strides=(3, 1)), threads=threads) in (["Chain"], ["Broadcast", "Chain"])
 

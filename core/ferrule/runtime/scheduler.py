@@ -177,6 +177,7 @@ class _Scheduler:
             memory: (buffers, MemoryPlan([(buffer.first, buffer.last) for buffer in buffers], memory.alignment))
             for memory, buffers in _by_memory(temporary).items()
         }
+        self._slots.clear()  # So that each constant is freed once it is stored.
         return Schedule(self._parts, inputs, outputs, arenas, _store_constants(self._constants), exclusive)
 
     def _movable_crossings(self) -> list[Crossing]:
@@ -192,16 +193,17 @@ class _Scheduler:
 
 
 def _store_constants(constants: dict[Buffer, tuple[Slot, Tensor]]) -> dict[Slot, TensorHandle]:
-    """Put each memory's constants into one block, in the order of their use."""
+    """Put each memory's constants into one block, in the order of their use. It takes them out of `constants`."""
     handles = {}
     for memory, buffers in _by_memory(constants).items():
-        values = [np.asarray(constants[buffer][1].value) for buffer in buffers]
-        offsets = np.cumsum([0, *(aligned(value.nbytes, memory.alignment) for value in values)]).tolist()
+        sizes = [aligned(np.asarray(constants[buffer][1].value).nbytes, memory.alignment) for buffer in buffers]
+        offsets = np.cumsum([0, *sizes]).tolist()
         with blaming(f"Could not store {offsets[-1]} bytes of constants in {memory.kind} memory"):
             block = memory.allocate(max(offsets[-1], 1))
-            for buffer, value, offset in zip(buffers, values, offsets, strict=False):
-                buffer.home = block, offset
-                handles[constants[buffer][0]] = handle = memory.handle(block, offset, value.shape, value.dtype)
+            for buffer, offset in zip(buffers, offsets, strict=False):
+                slot, tensor = constants.pop(buffer)
+                buffer.home, value = (block, offset), np.asarray(tensor.value)
+                handles[slot] = handle = memory.handle(block, offset, value.shape, value.dtype)
                 if value.size:  # Packed weights are views, which host memory can take with no copy in between.
                     memory.write(handle, value if memory is SHARED_HOST_MEMORY else np.asarray(value, order="C"))
     return handles

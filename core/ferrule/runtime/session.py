@@ -55,6 +55,7 @@ class Session:
         self._state = State(declared.state) if declared.state else None
         self.inputs, self.outputs = (_visible(ends, declared) for ends in (declared.inputs, declared.outputs))
         self._aliases, self._results = declared.aliases, list(declared.outputs)
+        del declared  # Weights that simplifying has replaced need not wait for those that packing makes.
         self._program, self.placement, self.workloads, self._rewrites = compile_graph(graph, opened, debug)
         self._memories = {backend.name: backend.memory for backend in opened}
         self._dtypes = [(name, info.dtype) for name, info in self.inputs.items()]

@@ -13,6 +13,16 @@ from ferrule_neon.sizing import divide_up
 
 Fields: TypeAlias = dict[str, Any]
 MOST_RANK = 10
+OPERATIONS = {
+    layers.Addition: lib.ADD,
+    layers.Subtraction: lib.SUBTRACT,
+    layers.Multiplication: lib.MULTIPLY,
+    layers.Division: lib.DIVIDE,
+    layers.Maximum: lib.MAXIMUM,
+    layers.Minimum: lib.MINIMUM,
+    layers.ParametricRelu: lib.PARAMETRIC_RELU,
+    layers.Power: lib.POWER,
+}
 
 
 def function_code(activation: layers.Activation) -> int:

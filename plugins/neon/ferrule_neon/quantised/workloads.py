@@ -16,16 +16,6 @@ from ferrule_neon.quantised import convolutions, kinds  # noqa: F401 (it registe
 from ferrule_neon.sizing import FLOAT_BYTES, divide_up, round_up, shared_block
 from ferrule_neon.steps import Call
 
-_OPERATIONS = {
-    layers.Addition: lib.ADD,
-    layers.Subtraction: lib.SUBTRACT,
-    layers.Multiplication: lib.MULTIPLY,
-    layers.Division: lib.DIVIDE,
-    layers.Maximum: lib.MAXIMUM,
-    layers.Minimum: lib.MINIMUM,
-    layers.ParametricRelu: lib.PARAMETRIC_RELU,
-}
-
 
 def _storage(info: TensorInfo, activation: layers.Activation | None = None) -> Fields:
     """Remembered, since every new shape asks for the same ones again."""
@@ -74,7 +64,7 @@ def multiplication_calls(layer: layers.Arithmetic, bound: Bound) -> list[Call]:
 @planner
 def arithmetic(layer: kinds.QuantisedArithmetic, bound: Bound) -> list[Call]:
     a, b, output = (quantised.scale(info).item() for info in (*bound.input_infos, bound.output_info))
-    fields = {"operation": _OPERATIONS[type(layer.arithmetic)], "a_scale": a, "b_scale": b, "divisor": output}
+    fields = {"operation": parameters.OPERATIONS[type(layer.arithmetic)], "a_scale": a, "b_scale": b, "divisor": output}
     return _arithmetic({"addition": layer.addition} if layer.addition else fields, layer.arithmetic.activation, bound)
 
 

@@ -17,16 +17,6 @@ from ferrule_neon.quantised.workloads import convert, multiplication_calls
 from ferrule_neon.sizing import divide_up
 from ferrule_neon.steps import Call
 
-_OPERATIONS = {
-    layers.Addition: lib.ADD,
-    layers.Subtraction: lib.SUBTRACT,
-    layers.Multiplication: lib.MULTIPLY,
-    layers.Division: lib.DIVIDE,
-    layers.Maximum: lib.MAXIMUM,
-    layers.Minimum: lib.MINIMUM,
-    layers.ParametricRelu: lib.PARAMETRIC_RELU,
-    layers.Power: lib.POWER,
-}
 _MIRRORED = {"greater": "less", "greater_equal": "less_equal"}
 _CHEAP, _COSTLY = 6, 60  # Operations for each element.
 
@@ -59,7 +49,7 @@ def _activate(activation: layers.Activation, bound: Bound) -> Call:
 
 @planner
 def arithmetic(layer: layers.Arithmetic, bound: Bound) -> list[Call]:
-    output, operation = bound.output_info, _OPERATIONS[type(layer)]
+    output, operation = bound.output_info, parameters.OPERATIONS[type(layer)]
     if output.quantisation:
         return multiplication_calls(layer, bound)
     if output.dtype == np.float32 and operation != lib.POWER:
