@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ferrule import InputError, Session, TensorInfo
+from ferrule import InputError, ModelError, Session, TensorInfo
 from ferrule.cli import generated, pictures
 from ferrule.cli.terminal import note
 from ferrule.errors import suggestion
@@ -42,7 +42,10 @@ def gather(arguments: argparse.Namespace, session: Session, mix: bool = True) ->
     shapes = dict(_shape(text, infos) for text in arguments.shape)
     for name, shape in shapes.items():
         symbol_values({name: infos[name]}, (shape,))
-        infos[name] = infos[name].with_shape(shape)
+        try:
+            infos[name] = infos[name].with_shape(shape)
+        except ModelError as error:
+            raise InputError(f"There is no room for input {name!r}: {error}") from None
     given: dict[str, Array] = {}
     for text in arguments.input:
         for name, array in _read(text, infos, arguments).items():
