@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ferrule import InputError, ModelError, Session, TensorInfo
+from ferrule import InputError, Session, TensorInfo, UnsupportedError
 from ferrule.cli import generated, pictures
 from ferrule.cli.terminal import note
 from ferrule.errors import suggestion
@@ -44,7 +44,7 @@ def gather(arguments: argparse.Namespace, session: Session, mix: bool = True) ->
         symbol_values({name: infos[name]}, (shape,))
         try:
             infos[name] = infos[name].with_shape(shape)
-        except ModelError as error:
+        except UnsupportedError as error:
             raise InputError(f"There is no room for input {name!r}: {error}") from None
     given: dict[str, Array] = {}
     for text in arguments.input:
