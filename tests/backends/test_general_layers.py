@@ -7,7 +7,7 @@ import pytest
 
 from cases import Case, assert_all_match
 from conftest import BACKENDS
-from ferrule import FerruleError, Quantisation, Session, layers
+from ferrule import BackendError, Quantisation, Session, layers
 from ferrule.graph.layers.elementwise import UnaryFunction
 
 # Neon's kernels differ by type. OpenCL compiles each case anew, so there one type has to do.
@@ -168,7 +168,7 @@ def test_an_index_out_of_range_names_its_layer_and_spoils_no_later_run(backend, 
     x, indices = case.add(layers.Activation("abs"), case.variable((3, 5))), case.given(np.array([[0], [-3], [2]]))
     graph, feeds = case.graph(case.add(layers.Activation("neg"), INDEXED[kind](case, x, indices))), case.feeds()
     session = session_of(backend, graph)
-    with pytest.raises(FerruleError, match=r"'picky'.*out of bounds"):
+    with pytest.raises(BackendError, match=r"'picky'.*out of bounds"):
         session.run(feeds | {"x1": np.array([[0], [index], [1]])})
     assert_all_match(session.run(feeds), Session(graph, ["reference"]).run(feeds))
 
@@ -176,7 +176,7 @@ def test_an_index_out_of_range_names_its_layer_and_spoils_no_later_run(backend, 
 def test_integer_division_by_zero_names_its_layer(backend):
     case = Case()
     y = case.add(layers.Division(), case.variable((3,), "int32"), case.given(np.int32([1, 0, 2])), name="shares")
-    with pytest.raises(FerruleError, match=r"'shares'.*division by zero"):
+    with pytest.raises(BackendError, match=r"'shares'.*division by zero"):
         session_of(backend, case.graph(y)).run(case.feeds())
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyopencl as cl
 
-from ferrule.errors import InputError
+from ferrule.errors import BackendError
 from ferrule.graph import Array
 from ferrule_cl.driver import Buffer, read_later
 from ferrule_cl.transfers import pinned_bytes
@@ -46,4 +46,4 @@ class Desk(threading.local):
                 cl.enqueue_copy(self._queue, self.fault, np.zeros(_FAULT.size, np.uint8))
             if number in suspects:
                 label, complaint = suspects[number]
-                raise InputError(f"{label}: {complaint.format(value=value, size=size)}")
+                raise BackendError(f"{label}: {complaint.format(value=value, size=size)}")
