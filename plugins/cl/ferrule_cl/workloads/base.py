@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Generic, TypeVar, cast
+from typing import ClassVar, Generic, TypeVar, cast
 
 from ferrule.errors import BackendError
 from ferrule.graph import Descriptor, Layer, Sizes
@@ -50,6 +50,16 @@ def _operand(position: int, handle: DeviceHandle) -> Operand:
     if handle.size > MOST_ELEMENTS:
         raise BackendError(f"a tensor of shape {list(handle.shape)} is beyond the limit of {MOST_ELEMENTS} elements")
     return Operand(position, handle.shape, handle.dtype, handle.size)
+
+
+class FixedKernelWorkload(KernelWorkload[D]):
+    """A layer whose one kernel is the same program whatever the layer's parameters and types."""
+
+    kernel_name: ClassVar[str]
+
+    def __init__(self, layer: Layer, device: Device) -> None:
+        super().__init__(layer, device)
+        self._kernel = device.kernel(self.kernel_name)
 
 
 class Tunable(KernelWorkload[D]):

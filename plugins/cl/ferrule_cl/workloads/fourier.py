@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from ferrule.graph import Layer, layers
+from ferrule.graph import layers
 from ferrule_cl.arguments import divisor, floats, ints
-from ferrule_cl.device import Device
 from ferrule_cl.plans import Address, Operand, Plan, Scratch
-from ferrule_cl.workloads.base import KernelWorkload
+from ferrule_cl.workloads.base import FixedKernelWorkload
 
 _USUAL_RADIX = 16
 
@@ -20,10 +19,8 @@ def _factors(length: int) -> Iterator[int]:
         length //= radix
 
 
-class Fourier(KernelWorkload[layers.Fourier]):
-    def __init__(self, layer: Layer, device: Device) -> None:
-        super().__init__(layer, device)
-        self._kernel = device.kernel("fourier")
+class Fourier(FixedKernelWorkload[layers.Fourier]):
+    kernel_name = "fourier"
 
     def launches(self, layer: layers.Fourier, inputs: Sequence[Operand], output: Operand) -> Iterator[Plan]:
         length, items, done = output.shape[-2], output.size // 2, 1

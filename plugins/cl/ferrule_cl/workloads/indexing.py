@@ -9,7 +9,7 @@ from ferrule.graph.layers.indexing import Combination
 from ferrule_cl.arguments import C_TYPES, MOST_AXES, divisor, element_type, ints
 from ferrule_cl.device import Device
 from ferrule_cl.plans import ABSENT, Address, Checked, Operand, Plan, Scratch
-from ferrule_cl.workloads.base import KernelWorkload
+from ferrule_cl.workloads.base import FixedKernelWorkload, KernelWorkload
 from ferrule_cl.workloads.movement import WIDTHS
 
 _IN_RANGE = Checked("index {value} is out of bounds for an axis of size {size}")
@@ -21,10 +21,8 @@ def _coordinates(indices: Operand, sizes: Sequence[int]) -> bytes:
     return element_type(indices.dtype) + ints(len(sizes), *sizes, *[0] * (MOST_AXES - len(sizes)))
 
 
-class Gather(KernelWorkload[layers.Gather | layers.GatherND]):
-    def __init__(self, layer: Layer, device: Device) -> None:
-        super().__init__(layer, device)
-        self._kernel = device.kernel("gather")
+class Gather(FixedKernelWorkload[layers.Gather | layers.GatherND]):
+    kernel_name = "gather"
 
     def launches(
         self, layer: layers.Gather | layers.GatherND, inputs: Sequence[Operand], output: Operand

@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
-from ferrule.graph import Layer, layers
+from ferrule.graph import layers
 from ferrule.plugin.regions import around
 from ferrule_cl.arguments import divisor, element_type, ints
-from ferrule_cl.device import Device
 from ferrule_cl.plans import ABSENT, Address, Argument, Operand, Plan, Scratch
-from ferrule_cl.workloads.base import KernelWorkload
+from ferrule_cl.workloads.base import FixedKernelWorkload
 from ferrule_cl.workloads.lines import Lines
 
 _FIRST_FAN, _FAN = 64, 16  # Runs that a pass of the sort merges.
 
 
-class ArgReduce(KernelWorkload[layers.ArgReduce]):
-    def __init__(self, layer: Layer, device: Device) -> None:
-        super().__init__(layer, device)
-        self._kernel = device.kernel("arg_reduce")
+class ArgReduce(FixedKernelWorkload[layers.ArgReduce]):
+    kernel_name = "arg_reduce"
 
     def launches(self, layer: layers.ArgReduce, inputs: Sequence[Operand], output: Operand) -> Iterator[Plan]:
         [x] = inputs
@@ -26,10 +23,8 @@ class ArgReduce(KernelWorkload[layers.ArgReduce]):
         yield self._kernel.over_groups((lines.groups, 1), self._kernel.group_size, arguments)
 
 
-class ArgSort(KernelWorkload[layers.ArgSort]):
-    def __init__(self, layer: Layer, device: Device) -> None:
-        super().__init__(layer, device)
-        self._kernel = device.kernel("arg_sort")
+class ArgSort(FixedKernelWorkload[layers.ArgSort]):
+    kernel_name = "arg_sort"
 
     def launches(self, layer: layers.ArgSort, inputs: Sequence[Operand], output: Operand) -> Iterator[Plan]:
         [x] = inputs
@@ -45,10 +40,8 @@ class ArgSort(KernelWorkload[layers.ArgSort]):
             order = target
 
 
-class Suppression(KernelWorkload[layers.NonMaxSuppression]):
-    def __init__(self, layer: Layer, device: Device) -> None:
-        super().__init__(layer, device)
-        self._kernel = device.kernel("suppression")
+class Suppression(FixedKernelWorkload[layers.NonMaxSuppression]):
+    kernel_name = "suppression"
 
     def launches(self, layer: layers.NonMaxSuppression, inputs: Sequence[Operand], output: Operand) -> Iterator[Plan]:
         scores, (batch, classes, limit), group_size = inputs[1], output.shape, self._kernel.group_size

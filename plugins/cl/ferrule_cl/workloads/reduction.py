@@ -10,7 +10,7 @@ from ferrule.plugin.regions import around
 from ferrule_cl.arguments import C_TYPES, extremes, floats, ints
 from ferrule_cl.device import Device
 from ferrule_cl.plans import ABSENT, Address, Argument, Operand, Plan, Scratch
-from ferrule_cl.workloads.base import KernelWorkload
+from ferrule_cl.workloads.base import FixedKernelWorkload, KernelWorkload
 from ferrule_cl.workloads.lines import SHORTEST_SHARE, Lines
 
 _LONGEST_SHARE = 128  # Beyond this, a second launch costs less than leaving compute units idle.
@@ -69,10 +69,8 @@ class Reduce(KernelWorkload[layers.Reduce]):
         yield reducer.launch(source, output, shape, divided_by=count)
 
 
-class Softmax(KernelWorkload[layers.Softmax]):
-    def __init__(self, layer: Layer, device: Device) -> None:
-        super().__init__(layer, device)
-        self._kernel = device.kernel("softmax")
+class Softmax(FixedKernelWorkload[layers.Softmax]):
+    kernel_name = "softmax"
 
     def launches(self, layer: layers.Softmax, inputs: Sequence[Operand], output: Operand) -> Iterator[Plan]:
         lines = Lines.of(self._kernel, *around(output.shape, layer.axis, layer.axis))
@@ -80,10 +78,8 @@ class Softmax(KernelWorkload[layers.Softmax]):
         yield self._kernel.over_groups((lines.groups, 1), self._kernel.group_size, arguments)
 
 
-class Normalisation(KernelWorkload[layers.LayerNormalisation]):
-    def __init__(self, layer: Layer, device: Device) -> None:
-        super().__init__(layer, device)
-        self._kernel = device.kernel("normalisation")
+class Normalisation(FixedKernelWorkload[layers.LayerNormalisation]):
+    kernel_name = "normalisation"
 
     def launches(self, layer: layers.LayerNormalisation, inputs: Sequence[Operand], output: Operand) -> Iterator[Plan]:
         row = output.shape[-1]

@@ -7,7 +7,7 @@ from ferrule.plugin.regions import around
 from ferrule_cl.arguments import C_TYPES, MOST_AXES, divisor, element_type, ints
 from ferrule_cl.device import Device, Kernel
 from ferrule_cl.plans import ABSENT, Address, Argument, Checked, Operand, Plan, Scratch
-from ferrule_cl.workloads.base import KernelWorkload
+from ferrule_cl.workloads.base import FixedKernelWorkload, KernelWorkload
 from ferrule_cl.workloads.lines import Lines
 
 _SHORTEST_RUN = 16
@@ -39,10 +39,8 @@ class Cumulative(KernelWorkload[layers.Cumulative]):
         return _passes(self._kernel, inputs[0], output, shape, ints(layer.reduction == "product"))
 
 
-class NonZero(KernelWorkload[layers.NonZero]):
-    def __init__(self, layer: Layer, device: Device) -> None:
-        super().__init__(layer, device)
-        self._kernel = device.kernel("non_zero")
+class NonZero(FixedKernelWorkload[layers.NonZero]):
+    kernel_name = "non_zero"
 
     def launches(self, layer: layers.NonZero, inputs: Sequence[Operand], output: Operand) -> Iterator[Plan]:
         [x], (rank, count) = inputs, output.shape

@@ -7,15 +7,16 @@ from ferrule.graph import Layer, layers
 from ferrule_cl.arguments import ints
 from ferrule_cl.device import Device
 from ferrule_cl.plans import Argument, FreshSeed, Operand, Plan
-from ferrule_cl.workloads.base import KernelWorkload
+from ferrule_cl.workloads.base import FixedKernelWorkload
 
 _KINDS = {"uniform": 1, "normal": 2}
 
 
-class Generate(KernelWorkload[layers.Iota | layers.Random]):
+class Generate(FixedKernelWorkload[layers.Iota | layers.Random]):
+    kernel_name = "sequence"
+
     def __init__(self, layer: Layer, device: Device) -> None:
         super().__init__(layer, device)
-        self._kernel = device.kernel("sequence")
         self._parameters: list[Argument] = [ints(0), bytes(8)]
         if isinstance(random := self.descriptor, layers.Random):
             seed = FreshSeed() if random.seed is None else struct.pack("Q", random.seed % 2**64)
